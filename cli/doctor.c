@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli.h"
 #include "hardware/checks.h"
-#include "source/pmu/pmu.h"
+#include "kernel/pmu/pmu.h"
 #include "util/text.h"
 #include <getopt.h>
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "forecast/eta.h"
+#include "insight/forecast/eta.h"
 #include "forecast/json.h"
 #include "util/format.h"
 #include "util/parse.h"

@@ -3,7 +3,7 @@
 
 /* The settings of phased.conf(5). A member's name is its key. */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include "util/error.h"
 #include <stdio.h>
 

@@ -9,8 +9,8 @@
  */
 
 #include "gate.h"
+#include "kernel/opener.h"
 #include "packet.h"
-#include "source/live/opener.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>

@@ -4,8 +4,8 @@
 /* Serves one worker's requests for kernel handles, on a thread of its own. */
 
 #include "access.h"
-#include "apply/quota.h"
-#include "source/live/handle.h"
+#include "kernel/advice/quota.h"
+#include "kernel/handle.h"
 
 struct gate;
 

@@ -3,7 +3,7 @@
 
 /* Messages of one fixed size, with descriptors, over a SOCK_SEQPACKET socket. */
 
-#include "source/live/handle.h"
+#include "kernel/handle.h"
 
 int packet_send(int socket_fd, const void *data, size_t size, const int *fds, size_t n_fds);
 

@@ -3,8 +3,8 @@
 
 /* Keeps what a job was started with in systemd's descriptor store, for the next daemon. */
 
-#include "engine/options.h"
 #include "identity.h"
+#include "model/options.h"
 
 struct attachment {
 	struct identity owner;

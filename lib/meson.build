@@ -1,32 +1,43 @@
-# Each folder adds its files, and the libraries that they need, to one private archive.
+# One library a layer. Each folder sets its `sources`, the earlier layers that it `uses`, and the
+# outside libraries that it `needs`. model/ is plain data, in headers alone.
 lib_include = include_directories('.')
-lib_sources = []
-lib_dependencies = [libm, threads, jansson]
+layer = {}
 
-subdir('util')
-subdir('event')
-subdir('source')
-subdir('target')
-subdir('phase')
-subdir('loop')
-subdir('memory')
-subdir('apply')
-subdir('engine')
-subdir('session')
-subdir('insight')
-subdir('forecast')
-subdir('client')
-
-core = declare_dependency(
-  link_with: static_library(
-    'core',
-    lib_sources,
+foreach name : [
+  'util',
+  'stats',
+  'event',
+  'arch',
+  'kernel',
+  'source',
+  'target',
+  'analysis',
+  'engine',
+  'insight',
+  'session',
+  'client',
+]
+  subdir(name)
+  foreach used : uses
+    needs += layer[used]
+  endforeach
+  archive = static_library(
+    name,
+    sources,
     include_directories: lib_include,
-    dependencies: lib_dependencies,
+    dependencies: needs,
     gnu_symbol_visibility: 'hidden',
-  ),
-  include_directories: lib_include,
-  dependencies: lib_dependencies,
-)
+  )
+  layer += {
+    name: declare_dependency(
+      link_with: archive,
+      include_directories: lib_include,
+      dependencies: needs,
+    ),
+  }
+endforeach
+
+# For phasectl and the tests, which may use any of them.
+core = declare_dependency(dependencies: [layer['session'], layer['insight'], layer['client']])
 
 subdir('client/public')

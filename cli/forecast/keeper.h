@@ -3,9 +3,9 @@
 
 /* Runs one trial of `tune`, and leaves none of its processes behind. */
 
-#include "engine/options.h"
-#include "forecast/trial.h"
+#include "insight/forecast/trial.h"
 #include "job/child.h"
+#include "model/options.h"
 
 struct trial_request {
 	const char *socket;

@@ -3,7 +3,7 @@
 
 /* What `phasectl model` prints. The functions return an exit status. */
 
-#include "forecast/model.h"
+#include "insight/forecast/model.h"
 
 struct scaling {
 	const struct model *model;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "forecast/space.h"
 #include "cli.h"
-#include "forecast/survey.h"
+#include "insight/forecast/survey.h"
 #include "job/options.h"
 #include "util/array.h"
 #include "util/text.h"

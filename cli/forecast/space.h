@@ -3,8 +3,8 @@
 
 /* The settings that `tune` may try, and how one of them reaches the command. */
 
-#include "engine/options.h"
-#include "forecast/tuner.h"
+#include "insight/forecast/tuner.h"
+#include "model/options.h"
 #include "util/buffer.h"
 
 struct space_param {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "hardware/checks.h"
 #include "hardware/experiment.h"
-#include "source/pmu/machine.h"
+#include "kernel/pmu/machine.h"
 #include "util/text.h"
 #include <errno.h>
 #include <inttypes.h>

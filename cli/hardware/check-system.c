@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "client/client.h"
 #include "hardware/checks.h"
+#include "kernel/attr.h"
+#include "kernel/opener.h"
 #include "session/session.h"
-#include "source/live/attr.h"
-#include "source/live/opener.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>

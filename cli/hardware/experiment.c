@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "hardware/experiment.h"
-#include "source/decode/decode.h"
-#include "source/live/attr.h"
-#include "source/live/ring.h"
+#include "arch/decode.h"
+#include "kernel/attr.h"
+#include "kernel/ring.h"
+#include "source/perf/decoder.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/rng.h"

@@ -3,7 +3,7 @@
 
 /* Samples this thread while it runs a loop whose addresses are known. */
 
-#include "source/pmu/pmu.h"
+#include "kernel/pmu/pmu.h"
 
 struct observation {
 	uint64_t code_samples;

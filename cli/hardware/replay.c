@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "hardware/replay.h"
 #include "cli.h"
-#include "engine/pipeline.h"
 #include "event/write.h"
 #include "job/summary.h"
+#include "session/pipeline.h"
 #include "source/perf/thinning.h"
 #include "util/clock.h"
 #include "util/format.h"

@@ -3,7 +3,7 @@
 
 /* Plays a recording to its end for `phasectl analyze`. Both ways return an exit status. */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include "source/perf/recording.h"
 #include <stdio.h>
 

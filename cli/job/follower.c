@@ -3,8 +3,8 @@
 #include "client/client.h"
 #include "event/parse.h"
 #include "event/write.h"
+#include "kernel/opener.h"
 #include "session/session.h"
-#include "source/live/opener.h"
 #include "util/clock.h"
 #include <errno.h>
 #include <jansson.h>

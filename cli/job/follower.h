@@ -3,8 +3,8 @@
 
 /* The events of a held child: from a session of our own or, where perf is denied, the daemon's. */
 
-#include "engine/options.h"
 #include "event/event.h"
+#include "model/options.h"
 #include "util/buffer.h"
 #include "util/error.h"
 #include <sys/types.h>

@@ -3,7 +3,7 @@
 
 /* The options that run, attach and tune share. */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include <getopt.h>
 
 enum job_option {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/board.h"
-#include "forecast/eta.h"
+#include "insight/forecast/eta.h"
 #include "util/array.h"
 #include "view/document.h"
 #include <errno.h>

@@ -11,7 +11,7 @@
  *   WORKER_FAILED, an errno, a space and a message, if the job could not start
  */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include "relay.h"
 #include <sys/types.h>
 

@@ -13,7 +13,7 @@
  *   -ENOBUFS       we read too slowly         -EINVAL      a bad option or target
  */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include "util/error.h"
 #include <sys/types.h>
 

@@ -1,2 +1,6 @@
-client_sources = files('client.c', 'protocol.c')
-lib_sources += client_sources
+sources = files(
+  'client.c',
+  'protocol.c',
+)
+uses = ['event']
+needs = []

@@ -3,7 +3,7 @@
 
 /* What the daemon and its clients must agree on beyond conf/io.phased.Manager.varlink. */
 
-#include "engine/options.h"
+#include "model/options.h"
 #include "util/error.h"
 
 /*

@@ -3,9 +3,9 @@
 
 /* The detectors that watch over a process's main loop: stall, slowdown and pressure. */
 
-#include "forecast/pressure.h"
-#include "loop/health/slowdown.h"
-#include "loop/health/stall.h"
+#include "analysis/health/pressure.h"
+#include "analysis/health/slowdown.h"
+#include "analysis/health/stall.h"
 
 struct alerts {
 	struct stall *stall;

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 #include "engine/analysis.h"
-#include "apply/apply.h"
+#include "analysis/account/account.h"
+#include "analysis/account/tally.h"
+#include "analysis/apply/apply.h"
+#include "analysis/loop/nest.h"
+#include "analysis/memory/memory.h"
+#include "analysis/phase/phases.h"
 #include "engine/alerts.h"
 #include "engine/backlog.h"
-#include "loop/account/account.h"
-#include "loop/nest.h"
-#include "memory/memory.h"
-#include "phase/phases.h"
-#include "source/pmu/tally.h"
 #include "util/clock.h"
 #include <math.h>
 

@@ -6,8 +6,8 @@
  * a detector gives a boundary; the step that this closes goes to each analyser in turn.
  */
 
+#include "analysis/loop/detectors.h"
 #include "engine/engine.h"
-#include "loop/detectors.h"
 
 struct analysis;
 

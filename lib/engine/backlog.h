@@ -3,7 +3,7 @@
 
 /* A process's samples, kept until it is known which iteration they belong to. */
 
-#include "target/sample.h"
+#include "model/sample.h"
 
 struct backlog {
 	struct sample *samples;

@@ -7,8 +7,8 @@
  * back and saves up for the next surprise.
  */
 
-#include "engine/control.h"
-#include "loop/detectors.h"
+#include "analysis/loop/detectors.h"
+#include "model/control.h"
 
 struct budget {
 	double share;

@@ -6,10 +6,10 @@
  * gives the same output. Input comes in order of time; slight disorder does no harm.
  */
 
-#include "engine/control.h"
-#include "engine/options.h"
 #include "event/event.h"
-#include "target/image.h"
+#include "model/control.h"
+#include "model/image.h"
+#include "model/options.h"
 
 struct engine;
 

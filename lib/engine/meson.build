@@ -1,1 +1,9 @@
-lib_sources += files('alerts.c', 'analysis.c', 'backlog.c', 'budget.c', 'engine.c')
+sources = files(
+  'alerts.c',
+  'analysis.c',
+  'backlog.c',
+  'budget.c',
+  'engine.c',
+)
+uses = ['analysis']
+needs = []

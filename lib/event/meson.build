@@ -1,4 +1,4 @@
-event_sources = files(
+sources = files(
   'action.c',
   'alert.c',
   'counters.c',
@@ -13,4 +13,5 @@ event_sources = files(
   'usage.c',
   'write.c',
 )
-lib_sources += event_sources
+uses = ['util']
+needs = [jansson]

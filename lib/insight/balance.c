@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/balance.h"
+#include "stats/stats.h"
 #include "util/array.h"
-#include "util/stats.h"
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>

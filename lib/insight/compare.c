@@ -8,7 +8,7 @@
 
 #include "insight/compare.h"
 #include "insight/match.h"
-#include "util/stats.h"
+#include "stats/stats.h"
 #include <errno.h>
 #include <math.h>
 

@@ -1,4 +1,4 @@
-lib_sources += files(
+sources = files(
   'balance.c',
   'cause.c',
   'compare.c',
@@ -11,4 +11,20 @@ lib_sources += files(
   'slow.c',
   'steps.c',
   'study.c',
+  'forecast/cholesky.c',
+  'forecast/cycle.c',
+  'forecast/design.c',
+  'forecast/eta.c',
+  'forecast/formula.c',
+  'forecast/kriging.c',
+  'forecast/model.c',
+  'forecast/outlook.c',
+  'forecast/part.c',
+  'forecast/regression.c',
+  'forecast/search.c',
+  'forecast/survey.c',
+  'forecast/trial.c',
+  'forecast/tuner.c',
 )
+uses = ['event', 'stats']
+needs = []

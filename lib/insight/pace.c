@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/pace.h"
-#include "util/stats.h"
+#include "stats/stats.h"
 #include <errno.h>
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/host.h"
-#include "source/live/proc.h"
+#include "kernel/proc.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include <fcntl.h>

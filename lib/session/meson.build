@@ -1,1 +1,8 @@
-lib_sources += files('advisers.c', 'host.c', 'session.c')
+sources = files(
+  'advisers.c',
+  'host.c',
+  'pipeline.c',
+  'session.c',
+)
+uses = ['source', 'target', 'engine']
+needs = []

@@ -2,6 +2,7 @@
 #include "session/session.h"
 #include "session/advisers.h"
 #include "session/host.h"
+#include "session/pipeline.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>

@@ -3,7 +3,8 @@
 
 /* A live job: its sources, its pipeline and its engine behind one descriptor to poll. */
 
-#include "source/live/handle.h"
+#include "event/event.h"
+#include "kernel/handle.h"
 #include "util/error.h"
 
 struct session;

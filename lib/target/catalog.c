@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/catalog.h"
-#include "source/decode/decode.h"
+#include "arch/decode.h"
 #include "util/fd.h"
 
 /* Each binary holds a descriptor. Past the first number, those that no process uses are closed. */

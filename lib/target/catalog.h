@@ -6,7 +6,7 @@
  * them. The hundredth run of a compiler, or the hundredth rank, finds it all here.
  */
 
-#include "source/decode/plan.h"
+#include "arch/plan.h"
 #include "target/binary.h"
 #include "util/map.h"
 

@@ -3,7 +3,7 @@
 
 /* What a binary's .eh_frame says about an address. Call binary_look() first. */
 
-#include "source/record.h"
+#include "model/record.h"
 #include <elfutils/libdw.h>
 
 struct binary;

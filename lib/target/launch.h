@@ -4,7 +4,7 @@
 /* How a process was started: its command line, and its place in a parallel job. */
 
 #include "event/job.h"
-#include "target/reader.h"
+#include "model/reader.h"
 
 /* Longer command lines are cut, so that an event stays within its size however it is escaped. */
 #define LAUNCH_WORDS_MAX 128

@@ -6,7 +6,7 @@
  * covers it or until it has long been neither reported nor looked up.
  */
 
-#include "source/record.h"
+#include "model/record.h"
 #include <sys/queue.h>
 
 #define BUILD_ID_SIZE_MAX 20

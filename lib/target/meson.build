@@ -1,5 +1,4 @@
-lib_sources += files(
-  '../engine/pipeline.c',
+sources = files(
   'binary.c',
   'catalog.c',
   'frames.c',
@@ -13,4 +12,5 @@ lib_sources += files(
   'symbols.c',
   'unwind.c',
 )
-lib_dependencies += [dependency('libelf'), dependency('libdw'), cc.find_library('iberty')]
+uses = ['arch']
+needs = [dependency('libelf'), dependency('libdw'), cc.find_library('iberty')]

@@ -3,7 +3,7 @@
 
 /* Tells waiting from work in parallel runtimes, which wait by burning CPU time. */
 
-#include "source/decode/decode.h"
+#include "arch/decode.h"
 
 enum runtime {
 	RUNTIME_NONE,

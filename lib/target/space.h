@@ -3,9 +3,9 @@
 
 /* The address space of one process, from a fork or exec to the next exec or its exit. */
 
-#include "target/image.h"
+#include "model/image.h"
+#include "model/reader.h"
 #include "target/module.h"
-#include "target/reader.h"
 #include <limits.h>
 
 struct space {

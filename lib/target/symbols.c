@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/symbols.h"
-#include "source/decode/decode.h"
+#include "arch/decode.h"
 #include "target/binary.h"
 #include "target/name.h"
 #include "util/array.h"

@@ -1,4 +1,4 @@
-util_sources = files(
+sources = files(
   'array.c',
   'buffer.c',
   'error.c',
@@ -7,7 +7,7 @@ util_sources = files(
   'map.c',
   'parse.c',
   'radix.c',
-  'stats.c',
   'text.c',
 )
-lib_sources += util_sources
+uses = []
+needs = [libm]

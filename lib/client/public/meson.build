@@ -1,14 +1,11 @@
-# The only public C API. It is built from sources, not from the core, to keep the analysers out.
+# The only public C API.
 race_sources = files('race.c')
 
 libphased = shared_library(
   'phased',
   files('picker.c', 'watch.c'),
   race_sources,
-  client_sources,
-  util_sources,
-  include_directories: lib_include,
-  dependencies: [jansson, libm],
+  dependencies: [layer['client'], layer['stats']],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libphased.map',
   link_depends: 'libphased.map',
   version: '1.0.0',

@@ -11,7 +11,7 @@
  */
 
 #include "race.h"
-#include "util/stats.h"
+#include "stats/stats.h"
 #include <math.h>
 
 /* Short iterations are summed into a visit of this length, after a first that refills the caches.

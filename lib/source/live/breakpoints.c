@@ -9,7 +9,7 @@
  */
 
 #include "source/live/breakpoints.h"
-#include "source/live/attr.h"
+#include "kernel/attr.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <sys/epoll.h>

@@ -3,9 +3,10 @@
 
 /* What the parts of a live source share: where handles come from, and where records go. */
 
-#include "source/live/handle.h"
+#include "kernel/handle.h"
+#include "kernel/ring.h"
 #include "source/live/queue.h"
-#include "source/live/ring.h"
+#include "source/perf/decoder.h"
 
 /* Why a descriptor is polled. Its pid or tid stands beside this in the epoll data. */
 enum wake {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/meter.h"
-#include "source/live/proc.h"
-#include "source/live/throttle.h"
+#include "kernel/proc.h"
+#include "kernel/throttle.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <fcntl.h>

@@ -6,7 +6,7 @@
  * may close the ring that it came from.
  */
 
-#include "source/record.h"
+#include "model/record.h"
 
 struct record_sink {
 	void (*take)(void *context, const struct record *record);

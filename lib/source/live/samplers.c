@@ -7,7 +7,7 @@
  */
 
 #include "source/live/samplers.h"
-#include "source/live/attr.h"
+#include "kernel/attr.h"
 #include "source/live/switches.h"
 #include "util/clock.h"
 #include "util/fd.h"

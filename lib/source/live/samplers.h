@@ -7,9 +7,9 @@
  * the samples of a plan that is more than a timer.
  */
 
+#include "kernel/proc.h"
 #include "ration.h"
 #include "source/live/intake.h"
-#include "source/live/proc.h"
 #include "util/map.h"
 
 struct samplers {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/switches.h"
-#include "source/live/proc.h"
+#include "kernel/proc.h"
 #include "util/clock.h"
 #include <inttypes.h>
 #include <stdio.h>

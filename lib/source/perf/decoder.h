@@ -10,39 +10,7 @@
  * sample_id_all ensures. Ids are unique on a machine, so one decoder can serve many rings.
  */
 
-#include "source/record.h"
-#include <linux/perf_event.h>
-
-enum perf_arch {
-	PERF_ARCH_OTHER, /* 64 bits; its registers are not understood */
-	PERF_ARCH_X86_64,
-	PERF_ARCH_ARM64,
-	PERF_ARCH_32_BIT,
-};
-
-/* PERF_USER_REGISTERS is the sample_regs_user that gives all that a record can hold. */
-#if defined(__x86_64__)
-#define PERF_ARCH_NATIVE PERF_ARCH_X86_64
-#define PERF_USER_REGISTERS UINT64_C(0xff01ff)
-#elif defined(__aarch64__)
-#define PERF_ARCH_NATIVE PERF_ARCH_ARM64
-#define PERF_USER_REGISTERS (UINT64_C(1) << 32)
-#else
-#error "phased runs on x86-64 and arm64"
-#endif
-
-/* What an event's samples mean, beyond what its attributes tell. */
-struct perf_meaning {
-	bool memory_only; /* it samples loads or stores, not code */
-
-	/*
-	 * It covers only some CPUs. Its time enabled then includes the thread's time on the others,
-	 * so its counts must not be scaled up as if it had been multiplexed.
-	 */
-	bool some_cpus;
-
-	unsigned hidden_counters; /* so many values at the start of its group are no counters */
-};
+#include "model/perf.h"
 
 enum perf_kind {
 	PERF_KIND_OTHER,     /* of no use to phased */
@@ -61,12 +29,6 @@ struct perf_decoded {
 	uint64_t raw_ip;
 	uint64_t raw_address;
 };
-
-static inline bool perf_event_counts_time(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-	                                            attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
 
 struct perf_decoder;
 

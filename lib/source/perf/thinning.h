@@ -6,7 +6,7 @@
  * runs of a thread's samples into their last one, which then stands for their time and counts.
  */
 
-#include "source/record.h"
+#include "model/record.h"
 #include "util/map.h"
 
 struct thinning {

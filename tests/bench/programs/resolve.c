@@ -5,7 +5,7 @@
  * the engine. Prints one line of figures, and with a second argument each stack as well.
  */
 
-#include "engine/pipeline.h"
+#include "session/pipeline.h"
 #include "source/perf/recording.h"
 #include "util/clock.h"
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "../test.h"
-#include "loop/account/account.h"
+#include "analysis/account/account.h"
 #include "util/clock.h"
 #include "util/rng.h"
 

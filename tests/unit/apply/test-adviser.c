@@ -2,8 +2,8 @@
 
 /* The privileged side, with the test as its own target. */
 
-#include "apply/advice.h"
-#include "apply/adviser.h"
+#include "kernel/advice/advice.h"
+#include "kernel/advice/adviser.h"
 #include "test.h"
 #include "util/clock.h"
 #include "util/fd.h"

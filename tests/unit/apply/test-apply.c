@@ -2,7 +2,7 @@
 
 /* The policy against a simulated program whose steps answer to advice by a known factor. */
 
-#include "apply/apply.h"
+#include "analysis/apply/apply.h"
 #include "test.h"
 #include "util/clock.h"
 #include "util/rng.h"

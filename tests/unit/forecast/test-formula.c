@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "forecast/regression.h"
-#include "forecast/search.h"
+#include "insight/forecast/regression.h"
+#include "insight/forecast/search.h"
 #include "test.h"
 #include "util/rng.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-#include "forecast/outlook.h"
+#include "insight/forecast/outlook.h"
+#include "stats/stats.h"
 #include "test.h"
 #include "util/rng.h"
-#include "util/stats.h"
 
 #define STEPS 800
 #define SEEN 200

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "forecast/pressure.h"
+#include "analysis/health/pressure.h"
 #include "test.h"
 #include "util/rng.h"
 

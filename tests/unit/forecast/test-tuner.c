@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "forecast/trial.h"
-#include "forecast/tuner.h"
+#include "insight/forecast/trial.h"
+#include "insight/forecast/tuner.h"
 #include "test.h"
 #include "util/rng.h"
 

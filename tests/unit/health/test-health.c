@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#include "loop/health/slowdown.h"
-#include "loop/health/stall.h"
+#include "analysis/health/slowdown.h"
+#include "analysis/health/stall.h"
 #include "test.h"
 #include "util/clock.h"
 #include "util/rng.h"

@@ -7,8 +7,8 @@
  */
 
 #include "../test.h"
+#include "kernel/opener.h"
 #include "source/live/live.h"
-#include "source/live/opener.h"
 #include "util/clock.h"
 
 enum transport {

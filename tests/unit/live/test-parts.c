@@ -2,8 +2,8 @@
 /* The parts of the live source that need no privileges. */
 
 #include "../test.h"
-#include "source/live/opener.h"
-#include "source/live/proc.h"
+#include "kernel/opener.h"
+#include "kernel/proc.h"
 #include "source/live/switches.h"
 #include "util/clock.h"
 #include "util/fd.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "rig.h"
-#include "util/stats.h"
+#include "stats/stats.h"
 #include "util/text.h"
 #include <pthread.h>
 #include <sys/mman.h>

@@ -6,8 +6,8 @@
  * detector would, and judges the second half of the run against the script.
  */
 
-#include "memory/memory.h"
-#include "phase/phases.h"
+#include "analysis/memory/memory.h"
+#include "analysis/phase/phases.h"
 #include "util/clock.h"
 
 /* Scripts are tables: they give the first members by position, and leave the rest out. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "memory/cadence.h"
+#include "analysis/memory/cadence.h"
 #include "stage.h"
 #include "test.h"
 #include "util/radix.h"

@@ -3,7 +3,7 @@
 
 /* A sysfs tree for each CPU, and a stand-in for the kernel that refuses what its drivers refuse. */
 
-#include "source/pmu/choose.h"
+#include "kernel/pmu/choose.h"
 
 enum fake_cpu {
 	FAKE_VIRTUAL,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "source/pmu/tally.h"
+#include "analysis/account/tally.h"
 #include "test.h"
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "loop/sampled/sampled.h"
+#include "analysis/loop/sampled/sampled.h"
 #include "sim/programs.h"
 #include "sim/truth.h"
 #include "test.h"

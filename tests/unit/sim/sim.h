@@ -7,8 +7,8 @@
  * live source would. An observer may use the control from within any of its callbacks.
  */
 
-#include "engine/control.h"
-#include "target/image.h"
+#include "model/control.h"
+#include "model/image.h"
 #include "util/clock.h"
 
 #define SIM_PID 1000 /* also the thread's id */

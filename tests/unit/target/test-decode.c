@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "source/decode/decode.h"
+#include "arch/decode.h"
 #include "test.h"
 #include "util/rng.h"
 

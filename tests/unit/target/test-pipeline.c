@@ -2,7 +2,7 @@
 
 /* The engine's three entry points are defined here, and write down what they are given. */
 
-#include "engine/pipeline.h"
+#include "session/pipeline.h"
 #include "test.h"
 #include "util/clock.h"
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
+#include "stats/stats.h"
 #include "test.h"
 #include "util/format.h"
 #include "util/map.h"
 #include "util/rng.h"
-#include "util/stats.h"
 #include "util/text.h"
 
 START_TEST(map_agrees_with_an_array)

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: MIT */
+#include "analysis/account/account.h"
+#include "analysis/account/ledger.h"
+#include "util/map.h"
+
+/* A series this long holds 4 s in full at 1 kHz, and takes 224 KiB. */
+#define DETAILED_POINTS 4096
+#define DETAILED_THREADS 4 /* the first few, and besides them every thread that leads a loop */
+#define BRIEF_POINTS 32
+
+#define THREADS_MAX 16384
+#define ENDED_THREADS_MAX 1024
+#define THREADS_SHOWN 32
+#define FAIR_SHARE 0.1 /* of the busiest thread's work */
+
+enum {
+	CPU,
+	MINOR_FAULTS,
+	MAJOR_FAULTS,
+	READ_BYTES,
+	WRITE_BYTES,
+	THROTTLED
+};
+
+struct account {
+	enum accounting accounting;
+	struct map ledgers; /* by tid */
+	size_t n_ended;
+	struct series process;
+	uint64_t span_end_ns; /* of the latest span asked for, and how far its counts reached */
+	uint64_t counted_ns;
+	uint64_t resident_bytes;
+	uint64_t sampled_ns;
+	uint64_t now_ns;
+	struct event_thread shown[THREADS_SHOWN];
+};
+
+struct account *account_new(enum accounting accounting)
+{
+	struct account *account = calloc(1, sizeof(*account));
+
+	if (!account)
+		return NULL;
+	account->accounting = accounting;
+	account->ledgers = MAP_OF(struct ledger);
+	return account;
+}
+
+void account_free(struct account *account)
+{
+	if (!account)
+		return;
+	MAP_FOREACH(struct ledger, ledger, &account->ledgers)
+		ledger_done(ledger);
+	map_done(&account->ledgers);
+	series_done(&account->process);
+	free(account);
+}
+
+/* NULL where there is no room. */
+static struct ledger *ledger_of(struct account *account, pid_t tid)
+{
+	struct ledger *ledger = map_find(&account->ledgers, tid);
+
+	if (ledger && ledger->exit_ns == 0)
+		return ledger;
+	if (ledger)
+		account->n_ended--; /* the id has been given to a new thread */
+	else if (account->ledgers.count < THREADS_MAX)
+		ledger = map_ensure(&account->ledgers, tid);
+	if (ledger) {
+		bool early = account->ledgers.count - account->n_ended <= DETAILED_THREADS;
+
+		*ledger = (struct ledger){ .limit = early ? DETAILED_POINTS : BRIEF_POINTS };
+	}
+	return ledger;
+}
+
+void account_sample(struct account *account, const struct sample *sample)
+{
+	struct ledger *ledger = sample->weight_ns > 0 ? ledger_of(account, sample->tid) : NULL;
+
+	account->now_ns = MAX(account->now_ns, sample->time_ns);
+	account->sampled_ns += sample->weight_ns;
+	if (ledger)
+		ledger_sample(ledger, sample);
+}
+
+static void take_usage(struct account *account, const struct record *record)
+{
+	const struct record_usage *usage = &record->usage;
+	struct ledger *ledger = usage->has_thread ? ledger_of(account, record->tid) : NULL;
+	struct point point = { record->time_ns,
+		               { usage->cpu_ns, usage->minor_faults, usage->major_faults,
+		                 usage->read_bytes, usage->write_bytes, usage->throttled_ns } };
+
+	if (ledger)
+		ledger_totals(ledger, record->time_ns, usage);
+	if (!usage->has_process)
+		return;
+	series_add(&account->process, &point, DETAILED_POINTS);
+	if (usage->resident_bytes > 0)
+		account->resident_bytes = usage->resident_bytes;
+}
+
+/* A team of threads often ends just before its process, and belongs in its summary. */
+static void take_exit(struct account *account, const struct record *record)
+{
+	struct ledger *ledger = map_find(&account->ledgers, record->tid);
+	struct event_thread summary;
+
+	if (!ledger || ledger->exit_ns > 0 || record->tid == record->pid)
+		return;
+	ledger->exit_ns = record->time_ns;
+	ledger_done(ledger);
+	summary = ledger_summary(ledger, record->time_ns);
+	if (account->n_ended < ENDED_THREADS_MAX &&
+	    summary.work_ns + summary.spin_ns >= account->sampled_ns / ENDED_THREADS_MAX)
+		account->n_ended++;
+	else
+		map_remove(&account->ledgers, record->tid);
+}
+
+/* A gap names the thread whose ring overflowed, or none where the ring is the whole job's. */
+static void take_gap(struct account *account, const struct record *record)
+{
+	if (record->gap.reason != GAP_LOST)
+		return;
+	MAP_FOREACH(struct ledger, ledger, &account->ledgers)
+		if (record->tid == 0 || map_key(ledger) == (uint64_t)record->tid)
+			ledger_gap(ledger);
+}
+
+void account_record(struct account *account, const struct record *record)
+{
+	struct ledger *ledger;
+
+	switch (record->type) {
+	case RECORD_WAIT:
+		ledger = ledger_of(account, record->tid);
+		if (ledger)
+			ledger_wait(ledger, record->time_ns, &record->wait);
+		break;
+	case RECORD_USAGE:
+		take_usage(account, record);
+		break;
+	case RECORD_EXIT:
+		take_exit(account, record);
+		break;
+	case RECORD_GAP:
+		take_gap(account, record);
+		break;
+	default:
+		return;
+	}
+	account->now_ns = MAX(account->now_ns, record->time_ns);
+}
+
+/*
+ * A span usually ends after the latest totals. What they do not show yet is counted in the span
+ * that follows on from it, so that a fault or a byte is late rather than lost.
+ */
+static struct point counts_between(struct account *account, uint64_t start_ns, uint64_t end_ns)
+{
+	uint64_t from_ns = start_ns == account->span_end_ns ? account->counted_ns : start_ns;
+
+	account->span_end_ns = end_ns;
+	account->counted_ns = MAX(from_ns, MIN(end_ns, series_last(&account->process).at_ns));
+	return series_between(&account->process, from_ns, end_ns);
+}
+
+/* CPU time is steadier than counts: the last known span of the same length stands in for it. */
+static uint64_t cpu_between(const struct account *account, uint64_t start_ns, uint64_t end_ns,
+                            uint64_t leader_ns)
+{
+	uint64_t beyond_ns = less_by(end_ns, series_last(&account->process).at_ns);
+	struct point span = series_between(&account->process, less_by(start_ns, beyond_ns), end_ns);
+
+	return MAX(span.values[CPU], leader_ns);
+}
+
+bool account_span(struct account *account, pid_t leader, uint64_t start_ns, uint64_t end_ns,
+                  struct event_usage *ret)
+{
+	struct ledger *ledger = map_find(&account->ledgers, leader);
+	struct event_usage usage = { .accounting = account->accounting };
+	struct point process;
+
+	if (!ledger || end_ns <= start_ns)
+		return false;
+	ledger->limit = DETAILED_POINTS;
+	if (!ledger_span(ledger, start_ns, end_ns, &usage))
+		return false;
+
+	process = counts_between(account, start_ns, end_ns);
+	usage.cpu_ns = cpu_between(account, start_ns, end_ns, usage.user_ns + usage.system_ns);
+	usage.minor_faults = process.values[MINOR_FAULTS];
+	usage.major_faults = process.values[MAJOR_FAULTS];
+	usage.read_bytes = process.values[READ_BYTES];
+	usage.write_bytes = process.values[WRITE_BYTES];
+	usage.throttled_ns = process.values[THROTTLED];
+	*ret = usage;
+	return true;
+}
+
+/* Keeps `shown` in order of time on a core, the most first. */
+static void show(struct account *account, size_t *n_shown, const struct event_thread *thread)
+{
+	struct event_thread *shown = account->shown;
+	size_t place = *n_shown;
+
+	while (place > 0 && shown[place - 1].work_ns + shown[place - 1].spin_ns <
+	                            thread->work_ns + thread->spin_ns)
+		place--;
+	if (place == THREADS_SHOWN)
+		return;
+	*n_shown = MIN(*n_shown + 1, THREADS_SHOWN);
+	memmove(shown + place + 1, shown + place, (*n_shown - place - 1) * sizeof(*shown));
+	shown[place] = *thread;
+}
+
+void account_status(struct account *account, struct event_status *status)
+{
+	const struct series *process = &account->process;
+	uint64_t most_work_ns = 0;
+
+	status->cpu_ns = process->count > 1 ? series_between(process, 0, UINT64_MAX).values[CPU]
+	                                    : account->sampled_ns;
+	status->resident_bytes = account->resident_bytes;
+	status->threads = account->shown;
+	status->n_threads = 0;
+	MAP_FOREACH(struct ledger, ledger, &account->ledgers) {
+		struct event_thread thread = ledger_summary(ledger, account->now_ns);
+
+		thread.tid = map_key(ledger);
+		most_work_ns = MAX(most_work_ns, thread.work_ns);
+		if (thread.work_ns + thread.spin_ns > 0)
+			show(account, &status->n_threads, &thread);
+	}
+
+	status->thread_count = 0;
+	MAP_FOREACH(struct ledger, ledger, &account->ledgers) {
+		uint64_t work_ns = ledger_summary(ledger, account->now_ns).work_ns;
+
+		status->thread_count += work_ns > 0 && work_ns >= FAIR_SHARE * most_work_ns;
+	}
+}

@@ -1,0 +1,293 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * A step that is overdue is judged by what the process has done since the last one ended. It has
+ * stalled if it hardly ran, if it ran on the spot, or if it runs the loop's code without getting
+ * round. If it is busy with other code it has left the loop, and is judged again later.
+ */
+
+#include "analysis/health/stall.h"
+#include "stats/stats.h"
+#include "util/clock.h"
+#include "util/hash.h"
+#include <math.h>
+
+/* A stall is told within 3 s or five steps. The margin is for the delay of records and ticks. */
+#define PATIENCE_NS (2500 * NS_PER_MS)
+#define PATIENCE_STEPS 4.5
+
+/* How often a process that has left its loop is judged. */
+#define RECHECK_NS (500 * NS_PER_MS)
+
+#define STEPS_KEPT 64
+#define STEPS_MIN 3
+
+/* A slow step is routine once the kept steps hold so many, and may then take twice as long. */
+#define ROUTINE_COUNT 3
+#define ROUTINE_MARGIN 2
+
+/* Rarer slow steps are routine where they come at equal spacings, give or take this share. */
+#define SPACING_TOLERANCE 0.1
+
+/* The process runs if it has this share of a core. */
+#define RUNNING_SHARE 0.2
+
+/* Running on the spot: the latest samples show no more functions and pages than this. */
+#define SAMPLES_KEPT 64
+#define SPOT_FUNCTIONS 8
+#define SPOT_PAGES 12
+#define PAGE_SHIFT 12
+
+#define CODE_BITS 4096
+
+/* What the process has done since it was last judged, or its last step ended. */
+struct conduct {
+	uint64_t start_ns;
+	uint64_t cpu_ns;
+	uint64_t waited_ns; /* for a core, by WAIT records */
+	uint64_t runqueue_start_ns;
+	size_t n_samples;
+	size_t n_spinning;
+	size_t n_familiar;
+};
+
+struct spot {
+	const struct function *function;
+	uint64_t page; /* 0 without an address */
+};
+
+struct stall {
+	struct event_sink sink;
+	struct event_stall event; /* describes the step that is under way */
+	pid_t leader;
+	bool lost;
+
+	double steps_ns[STEPS_KEPT];
+	uint64_t n_steps;
+	uint64_t slow_index; /* of the last step that used up half the patience */
+	uint64_t slow_spacing;
+	uint64_t slow_ns;
+	bool familiar[CODE_BITS]; /* functions that steps have run, by a hash */
+
+	struct spot spots[SAMPLES_KEPT]; /* of the latest samples */
+	uint64_t n_spots;
+	uint64_t n_spots_judged;
+	bool steps_confined; /* as those of a small loop are, if samples have no addresses */
+
+	uint64_t runqueue_ns; /* the leader's total, by USAGE records */
+	struct conduct conduct;
+};
+
+struct stall *stall_new(const struct event_sink *sink)
+{
+	struct stall *stall = calloc(1, sizeof(*stall));
+
+	if (stall)
+		stall->sink = *sink;
+	return stall;
+}
+
+void stall_free(struct stall *stall)
+{
+	free(stall);
+}
+
+static bool *stall_familiar(struct stall *stall, const struct sample *sample)
+{
+	return &stall->familiar[hash_u64(sample->function->code) % CODE_BITS];
+}
+
+static void stall_watch_from(struct stall *stall, uint64_t time_ns)
+{
+	stall->conduct =
+		(struct conduct){ .start_ns = time_ns, .runqueue_start_ns = stall->runqueue_ns };
+}
+
+static void stall_emit(struct stall *stall, enum alert_state state, uint64_t now_ns)
+{
+	stall->event.state = state;
+	stall->event.duration_ns = less_by(now_ns, stall->event.start_ns);
+	event_emit(&stall->sink, &(struct event){ .type = EVENT_STALL, .stall = stall->event });
+}
+
+/* Whether the latest samples stay on one spot. Also gives their most frequent function. */
+static bool stall_is_confined(const struct stall *stall, size_t n_samples,
+                              const struct function **ret)
+{
+	size_t n = MIN(n_samples, SAMPLES_KEPT), functions = 0, pages = 0, most = 0;
+
+	for (uint64_t i = stall->n_spots - n; i < stall->n_spots; i++) {
+		const struct spot *spot = &stall->spots[i % SAMPLES_KEPT];
+		size_t same_function = 0, same_page = 0;
+
+		for (uint64_t later = i; later < stall->n_spots; later++) {
+			same_function +=
+				stall->spots[later % SAMPLES_KEPT].function == spot->function;
+			same_page += stall->spots[later % SAMPLES_KEPT].page == spot->page;
+		}
+		functions += same_function == 1;
+		pages += same_page == 1;
+		if (same_function > most) {
+			most = same_function;
+			*ret = spot->function;
+		}
+	}
+	return functions <= MIN(SPOT_FUNCTIONS, n / 3) && pages <= MIN(SPOT_PAGES, n / 3);
+}
+
+static void stall_remember(struct stall *stall, const struct step *step)
+{
+	uint64_t duration_ns = (step->end_ns - step->start_ns) / step->count;
+
+	if (step->index == 0) {
+		stall->n_steps = stall->slow_spacing = stall->slow_ns = 0;
+		memset(stall->familiar, 0, sizeof(stall->familiar));
+	}
+	stall->steps_ns[stall->n_steps++ % STEPS_KEPT] = duration_ns;
+	FOREACH(sample, step->samples, step->n_samples)
+		*stall_familiar(stall, sample) = true;
+
+	if (stall->n_spots - stall->n_spots_judged >= SAMPLES_KEPT) {
+		const struct function *function;
+
+		stall->steps_confined = stall_is_confined(stall, SAMPLES_KEPT, &function);
+		stall->n_spots_judged = stall->n_spots;
+	}
+	if (duration_ns > PATIENCE_NS / 2) {
+		stall->slow_spacing = stall->slow_ns ? step->index - stall->slow_index : 0;
+		stall->slow_index = step->index;
+		stall->slow_ns = duration_ns;
+	}
+}
+
+void stall_step(struct stall *stall, const struct step *step)
+{
+	if (stall->event.state == ALERT_BEGAN) {
+		/* A boundary from before the stall may be final only now. */
+		if (step->end_ns <= stall->event.start_ns + stall->event.duration_ns)
+			return;
+		stall_emit(stall, ALERT_ENDED, step->end_ns);
+	}
+
+	stall_remember(stall, step);
+	stall->event = (struct event_stall){
+		.loop = step->loop,
+		.index = step->index + step->count,
+		.start_ns = step->end_ns,
+	};
+	stall->leader = step->leader;
+	stall->lost = false;
+	stall_watch_from(stall, step->end_ns);
+}
+
+void stall_sample(struct stall *stall, const struct sample *sample)
+{
+	struct conduct *conduct = &stall->conduct;
+	struct spot *spot = &stall->spots[stall->n_spots++ % SAMPLES_KEPT];
+
+	conduct->n_samples++;
+	conduct->cpu_ns += sample->weight_ns;
+	conduct->n_spinning += sample->spinning;
+	conduct->n_familiar += *stall_familiar(stall, sample);
+	*spot = (struct spot){ .function = sample->function };
+	FOREACH(access, sample->accesses, sample->n_accesses)
+		spot->page += access->address >> PAGE_SHIFT;
+}
+
+void stall_record(struct stall *stall, const struct record *record)
+{
+	if (record->tid != stall->leader)
+		return;
+
+	if (record->type == RECORD_WAIT)
+		stall->conduct.waited_ns += record->wait.runqueue_ns;
+	if (record->type == RECORD_USAGE && record->usage.has_thread) {
+		if (stall->runqueue_ns == 0)
+			stall->conduct.runqueue_start_ns = record->usage.runqueue_ns;
+		stall->runqueue_ns = record->usage.runqueue_ns;
+	}
+}
+
+void stall_loop_lost(struct stall *stall)
+{
+	stall->lost = true;
+}
+
+void stall_loop_void(struct stall *stall)
+{
+	stall->n_steps = 0;
+}
+
+/* Sets the event's cause and label. Returns false where the process is at other work. */
+static bool stall_judge(struct stall *stall, uint64_t now_ns)
+{
+	const struct conduct *conduct = &stall->conduct;
+	uint64_t span_ns = now_ns - conduct->start_ns;
+	uint64_t queued_ns = less_by(stall->runqueue_ns, conduct->runqueue_start_ns);
+	uint64_t unfinished_ns =
+		conduct->start_ns == stall->event.start_ns ? stall->event.usual_ns : 0;
+	const struct function *function = NULL;
+	bool confined = stall_is_confined(stall, conduct->n_samples, &function);
+
+	if (conduct->cpu_ns < RUNNING_SHARE * span_ns + unfinished_ns) {
+		bool starved = MAX(queued_ns, conduct->waited_ns) > span_ns / 2;
+
+		stall->event.label = NULL;
+		stall->event.cause = starved ? STALL_STARVED : STALL_BLOCKED;
+		return true;
+	}
+
+	bool familiar = conduct->n_familiar > conduct->n_samples / 2;
+	bool stepping_unseen = stall->lost && familiar && stall->steps_confined;
+
+	if (conduct->n_spinning > conduct->n_samples * 0.8 || (confined && !stepping_unseen))
+		stall->event.cause = STALL_SPINNING;
+	else if (familiar && !stall->lost)
+		stall->event.cause = STALL_RUNNING;
+	else
+		return false;
+
+	stall->event.label = function ? function->name : NULL;
+	return true;
+}
+
+/* How long the step that is under way may take. Sets the event's usual_ns. */
+static uint64_t stall_patience_ns(struct stall *stall)
+{
+	size_t n = MIN(stall->n_steps, STEPS_KEPT);
+	double sorted_ns[STEPS_KEPT], patience_ns;
+	double spacing = stall->event.index - stall->slow_index;
+
+	memcpy(sorted_ns, stall->steps_ns, sizeof(sorted_ns));
+	stall->event.usual_ns = stats_median(sorted_ns, n);
+	patience_ns = MAX(PATIENCE_NS, PATIENCE_STEPS * stall->event.usual_ns);
+	patience_ns = MAX(patience_ns, ROUTINE_MARGIN * sorted_ns[n - ROUTINE_COUNT]);
+	if (stall->slow_spacing > 1 &&
+	    fabs(spacing - stall->slow_spacing) <= SPACING_TOLERANCE * stall->slow_spacing)
+		patience_ns = MAX(patience_ns, ROUTINE_MARGIN * stall->slow_ns);
+	return patience_ns;
+}
+
+uint64_t stall_tick(struct stall *stall, uint64_t now_ns)
+{
+	uint64_t start_ns = stall->conduct.start_ns, due_ns;
+	bool left = start_ns > stall->event.start_ns;
+
+	if (stall->n_steps < STEPS_MIN || stall->event.state == ALERT_BEGAN)
+		return UINT64_MAX;
+
+	due_ns = start_ns + (left ? RECHECK_NS : PATIENCE_NS);
+	if (now_ns < due_ns)
+		return due_ns;
+
+	due_ns = start_ns + stall_patience_ns(stall);
+	if ((left || now_ns >= due_ns) && !stall_judge(stall, now_ns)) {
+		stall_watch_from(stall, now_ns);
+		return now_ns + RECHECK_NS;
+	}
+	if (now_ns < due_ns)
+		return due_ns;
+
+	stall_emit(stall, ALERT_BEGAN, now_ns);
+	return UINT64_MAX;
+}

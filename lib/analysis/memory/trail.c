@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "analysis/memory/trail.h"
+#include "util/array.h"
+#include "util/hash.h"
+
+/*
+ * The samples taken from a step. The first steps give many, so that extents are known early. Later
+ * ones give few, so that the trail spans several turns of a rotation.
+ */
+#define STEP_SAMPLES_MIN 48
+#define STEP_SAMPLES_MAX (TRAIL_TURNOVER / SAMPLE_ACCESSES_MAX)
+
+void trail_done(struct trail *trail)
+{
+	free(trail->touches);
+	*trail = (struct trail){ 0 };
+}
+
+static void forget_oldest(struct trail *trail)
+{
+	uint64_t first = trail->serial - trail->n_touches + TRAIL_TURNOVER;
+	size_t n = 0;
+
+	FOREACH(touch, trail->touches, trail->n_touches)
+		if (touch->serial >= first)
+			trail->touches[n++] = *touch;
+	trail->n_touches = n;
+}
+
+/* Neighbouring operands of one sample are one observation, and would pass for a dense spot. */
+static struct touch *find_twin(struct touch *touches, size_t n, uint64_t address)
+{
+	FOREACH(touch, touches, n)
+		if (address - touch->address + PAGE_BYTES < 2 * PAGE_BYTES)
+			return touch;
+	return NULL;
+}
+
+static void add_sample(struct trail *trail, const struct step *step, const struct sample *sample,
+                       const struct move *moves)
+{
+	struct touch *touches = trail->touches + trail->n_touches;
+	uint64_t elapsed_ns = less_by(MIN(sample->time_ns, step->end_ns), step->start_ns);
+	double at = (double)elapsed_ns * step->count / (less_by(step->end_ns, step->start_ns) + 1);
+	size_t n = 0;
+
+	for (size_t i = 0; i < sample->n_accesses; i++) {
+		const struct access *access = &sample->accesses[i];
+		struct touch *touch = find_twin(touches, n, access->address);
+
+		if (access->address >= ADDRESS_LIMIT)
+			continue;
+		if (!touch) {
+			touch = &touches[n++];
+			*touch = (struct touch){
+				.address = access->address,
+				.function = sample->function,
+				.index = step->index + (uint64_t)at,
+				.serial = trail->serial++,
+				.site = access->site,
+				.phase = sample->phase,
+				.position = (at - (uint64_t)at) * UINT16_MAX,
+				.latency_cycles = access->latency_cycles,
+				.move = moves[i],
+				.placed = step->count == 1,
+				.kernel = sample->kernel,
+				.level = access->level,
+			};
+		}
+		touch->read |= access->read;
+		touch->write |= access->write;
+	}
+	trail->n_touches += n;
+}
+
+size_t trail_add(struct trail *trail, const struct step *step)
+{
+	size_t quota = MAX(STEP_SAMPLES_MIN, STEP_SAMPLES_MAX / (1 + trail->steps / 2));
+	size_t wanted = MIN(quota, step->n_samples), room = wanted * SAMPLE_ACCESSES_MAX;
+	uint64_t first = trail->serial;
+
+	trail->index = step->index + step->count;
+	trail->count = step->count;
+	trail->steps += step->n_samples > 0;
+	if (trail->n_touches + room > TRAIL_TOUCHES)
+		forget_oldest(trail);
+	if (ARRAY_RESERVE(trail->touches, trail->capacity, trail->n_touches + room) < 0)
+		return 0;
+
+	/* Selection sampling: each subset of the wanted size is equally likely. */
+	for (size_t i = 0; i < step->n_samples; i++) {
+		const struct sample *sample = &step->samples[i];
+		uint64_t draw = hash_u64(sample->time_ns) >> 32;
+		struct move moves[SAMPLE_ACCESSES_MAX] = { 0 };
+
+		for (size_t j = 0; j < sample->n_accesses; j++)
+			moves[j] = walker_move(&trail->walker, sample, &sample->accesses[j]);
+		if (draw * (step->n_samples - i) >> 32 < wanted) {
+			add_sample(trail, step, sample, moves);
+			wanted--;
+		}
+	}
+	return trail->serial - first;
+}

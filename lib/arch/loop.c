@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * How each address moves from one round of a loop to the next, which sparse samples cannot show. A
+ * register that the loop only ever adds to is an induction variable. Its motion carries through
+ * copies, sums and scaling by constants; whatever is loaded or scrambled is computed.
+ */
+
+#include "arch/loop.h"
+
+/* Instructions searched for the end of a loop. Unrolled kernels beyond it are one straight run. */
+#define SURVEY_LENGTH_MAX 96
+
+/* A loop around a PAUSE that is longer than this does work too. */
+#define SPIN_LENGTH_MAX 24
+
+/* A step beyond a cache line is still a unit stride if unrolling can explain it. */
+#define LINE_BYTES 64
+#define UNROLL_MAX 16
+
+/* UNKNOWN here means that it does not move, and UNIT that it moves by `bytes`. */
+struct motion {
+	enum access_stride kind;
+	uint64_t bytes;
+};
+
+struct motions {
+	struct motion of[PLAN_OPERANDS];
+	uint32_t derived; /* a bit for each register that is more than added to */
+};
+
+static const struct motion computed = { .kind = ACCESS_STRIDE_COMPUTED };
+
+/* a + b * scale. The kinds are in order of disorder. */
+static struct motion combine(struct motion a, struct motion b, uint64_t scale)
+{
+	return (struct motion){ MAX(a.kind, b.kind), a.bytes + b.bytes * scale };
+}
+
+static bool is_increment(const struct plan_step *step)
+{
+	return (step->operation == PLAN_ADD || step->operation == PLAN_SUBTRACT) &&
+	       step->a == step->result && step->b != step->result;
+}
+
+static void find_inductions(const struct instruction *instruction, struct motions *motions)
+{
+	struct plan_step step = instruction->arithmetic;
+	struct motion change = { .kind = ACCESS_STRIDE_WIDE };
+
+	if (!instruction->computes || !is_increment(&step)) {
+		motions->derived |= instruction->written;
+		return;
+	}
+	if (step.b == PLAN_ZERO)
+		change = (struct motion){ ACCESS_STRIDE_UNIT, step.constant };
+	motions->of[step.result] =
+		combine(motions->of[step.result], change, step.operation == PLAN_ADD ? 1 : -1);
+}
+
+static struct motion derive(const struct motions *motions, const struct plan_step *step)
+{
+	struct motion a = motions->of[step->a], b = motions->of[step->b], still = { 0 };
+
+	if (step->operation == PLAN_ADD || step->operation == PLAN_EXTEND)
+		return combine(a, b, step->scale);
+	if (step->operation == PLAN_SUBTRACT)
+		return combine(a, b, -1);
+	if (step->operation == PLAN_SHIFT_LEFT && step->b == PLAN_ZERO)
+		return combine(still, a, UINT64_C(1) << (step->constant & 63));
+	if (step->operation == PLAN_MULTIPLY && step->b == PLAN_ZERO)
+		return combine(still, a, step->constant);
+	if (!a.kind && !b.kind)
+		return still;
+	if (step->operation == PLAN_MULTIPLY && (!a.kind || !b.kind))
+		return combine((struct motion){ .kind = ACCESS_STRIDE_WIDE }, a.kind ? a : b, 0);
+	return computed;
+}
+
+/* A load from a fixed place is mostly a spilled pointer. If it is a counter, nothing is claimed. */
+static bool is_reload(const struct instruction *instruction, const struct motions *motions)
+{
+	return instruction->loads && !motions->of[instruction->accesses[0].a].kind &&
+	       !motions->of[instruction->accesses[0].b].kind;
+}
+
+static void follow_derived(const struct instruction *instruction, struct motions *motions)
+{
+	uint32_t written = instruction->written & motions->derived;
+	struct motion motion = computed;
+
+	if (instruction->computes)
+		motion = derive(motions, &instruction->arithmetic);
+	else if (is_reload(instruction, motions))
+		motion = (struct motion){ 0 };
+	for (; written; written &= written - 1)
+		motions->of[__builtin_ctz(written)] = motion;
+}
+
+static enum access_stride stride_of(const struct motions *motions, const struct plan_step *access)
+{
+	struct motion motion =
+		combine(motions->of[access->a], motions->of[access->b], access->scale);
+	uint64_t bytes = MIN(motion.bytes, -motion.bytes);
+
+	if (motion.kind != ACCESS_STRIDE_UNIT)
+		return motion.kind;
+	if (bytes == 0)
+		return ACCESS_STRIDE_UNKNOWN;
+	return bytes > LINE_BYTES && bytes > UNROLL_MAX * (uint64_t)access->size
+	               ? ACCESS_STRIDE_WIDE
+	               : ACCESS_STRIDE_UNIT;
+}
+
+void loop_set_strides(struct listing *listing, int64_t origin, struct loop_range loop,
+                      struct plan *plan)
+{
+	const struct instruction *instruction = &listing->instruction;
+	struct motions motions = { 0 };
+
+	for (int64_t at = loop.head; at < loop.end && listing_move(listing, at); at = listing->next)
+		find_inductions(instruction, &motions);
+	for (size_t i = 0; i < RECORD_REGISTERS; i++)
+		if (motions.derived >> i & 1)
+			motions.of[i] = computed;
+
+	/* In the second round, values carried over from the first have their motion too. */
+	for (int round = 0; round < 2; round++)
+		for (int64_t at = loop.head; at < loop.end && listing_move(listing, at);
+		     at = listing->next) {
+			FOREACH(step, plan->steps, plan->n_steps)
+				if (round == 1 && step->operation == PLAN_ACCESS &&
+				    origin + step->offset == at && !step->stride)
+					step->stride = stride_of(&motions, step);
+			follow_derived(instruction, &motions);
+		}
+}
+
+static void count(const struct instruction *instruction, struct plan *plan)
+{
+	plan->mix.total++;
+	plan->mix.scalar += instruction->mix.scalar;
+	plan->mix.vector += instruction->mix.vector;
+	plan->mix.multiplies += instruction->mix.multiplies;
+	plan->mix.adds += instruction->mix.adds;
+	plan->mix.memory += instruction->mix.memory;
+	plan->spins |= instruction->pauses;
+}
+
+struct loop_range loop_survey(struct listing *listing, int64_t origin, struct plan *plan)
+{
+	const struct instruction *instruction = &listing->instruction;
+	struct loop_range loop = { .head = -1 };
+	int64_t target;
+
+	for (int64_t at = origin; plan->mix.total < SURVEY_LENGTH_MAX && listing_move(listing, at);
+	     at = listing->next) {
+		count(instruction, plan);
+		if (listing_jumps(listing, &target) && target <= origin) {
+			loop = (struct loop_range){ target, listing->next };
+			break;
+		}
+		if (instruction->flow != FLOW_NEXT && instruction->flow != FLOW_BRANCH)
+			break;
+	}
+	for (int64_t at = loop.head;
+	     at < origin && plan->mix.total < 2 * SURVEY_LENGTH_MAX && listing_move(listing, at);
+	     at = listing->next)
+		count(instruction, plan);
+
+	plan->spins &= loop.head >= 0 && plan->mix.total <= SPIN_LENGTH_MAX;
+	return loop;
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+#include "arch/plan.h"
+#include "util/hash.h"
+
+/* Linux maps nothing below the first unless told to; user space ends at the second. */
+#define ADDRESS_MIN (64 * KIB)
+#define ADDRESS_LIMIT (UINT64_C(1) << 47)
+
+static uint64_t compute(const struct plan_step *step, uint64_t x, uint64_t y)
+{
+	bool narrow = step->size == 4;
+	unsigned shift = y & (narrow ? 31 : 63);
+
+	switch (step->operation) {
+	case PLAN_SUBTRACT:
+		return x - y;
+	case PLAN_MULTIPLY:
+		return x * y;
+	case PLAN_AND:
+		return x & y;
+	case PLAN_OR:
+		return x | y;
+	case PLAN_XOR:
+		return x ^ y;
+	case PLAN_SHIFT_LEFT:
+		return x << shift;
+	case PLAN_SHIFT_RIGHT:
+		return (narrow ? (uint32_t)x : x) >> shift;
+	case PLAN_SHIFT_SIGNED:
+		return (narrow ? (int32_t)x : (int64_t)x) >> shift;
+	case PLAN_EXTEND:
+		return (int32_t)x;
+	default:
+		return x + y;
+	}
+}
+
+/* Unscaled, either register may be the pointer; without a base, the constant is. */
+static uint64_t array_base(const struct plan_step *step, const uint64_t *values)
+{
+	uint64_t base = step->a == PLAN_ZERO ? (uint64_t)step->constant : values[step->a];
+
+	if (step->b == PLAN_ZERO)
+		return 0;
+	if (step->scale == 1 && values[step->b] < ADDRESS_LIMIT)
+		base = MAX(base, values[step->b]);
+	return base >= ADDRESS_MIN && base < ADDRESS_LIMIT ? base : 0;
+}
+
+void plan_run(const struct plan *plan, const uint64_t *registers, struct sample *sample)
+{
+	uint64_t values[PLAN_OPERANDS];
+
+	if (sample->kernel && plan->after_syscall)
+		return;
+
+	memcpy(values, registers, RECORD_REGISTERS * sizeof(*values));
+	values[PLAN_ZERO] = 0;
+	values[PLAN_IP] = sample->ip;
+
+	FOREACH(step, plan->steps, plan->n_steps) {
+		uint64_t value = compute(step, values[step->a],
+		                         values[step->b] * step->scale + step->constant);
+
+		if (step->operation != PLAN_ACCESS) {
+			values[step->result] = step->size == 4 ? (uint32_t)value : value;
+			continue;
+		}
+		/* The time of a page fault belongs to the faulting instruction alone. */
+		if (value < ADDRESS_MIN || value >= ADDRESS_LIMIT ||
+		    (sample->kernel && step->offset != 0))
+			continue;
+
+		sample->accesses[sample->n_accesses++] = (struct access){
+			.address = value,
+			.base = array_base(step, values),
+			.site = hash_u64(sample->code + step->offset),
+			.size = step->size,
+			.read = step->read,
+			.write = step->write,
+			.stride = step->stride,
+		};
+	}
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * How to get from the registers at one instruction to the addresses accessed around it: a short
+ * straight program over a copy of the registers. It holds for the same code at any address.
+ */
+
+#include "model/sample.h"
+
+#define PLAN_STEPS_MAX 14
+
+/* Operands beyond the general registers. */
+enum {
+	PLAN_ZERO = RECORD_REGISTERS,
+	PLAN_IP,
+	PLAN_OPERANDS,
+};
+
+/* With x = a and y = b * scale + constant: */
+enum plan_operation {
+	PLAN_ADD,
+	PLAN_SUBTRACT,
+	PLAN_MULTIPLY,
+	PLAN_AND,
+	PLAN_OR,
+	PLAN_XOR,
+	PLAN_SHIFT_LEFT,
+	PLAN_SHIFT_RIGHT,
+	PLAN_SHIFT_SIGNED,
+	PLAN_EXTEND, /* the low half of x, with its sign */
+	PLAN_ACCESS, /* of memory at x + y */
+};
+
+struct plan_step {
+	int64_t constant;
+	int16_t offset; /* of the instruction, from the sampled one */
+	uint8_t operation : 4;
+	uint8_t stride : 2;
+	bool read : 1;
+	bool write : 1;
+	uint8_t result;
+	uint8_t a;
+	uint8_t b;
+	uint8_t scale;
+	uint8_t size; /* in bytes, of the access or the result */
+};
+
+struct plan {
+	struct instruction_mix mix;
+	bool spins;         /* in a short loop around a PAUSE */
+	bool after_syscall; /* a sample in the kernel is in that call, not in a page fault */
+	uint8_t n_steps;
+	struct plan_step steps[PLAN_STEPS_MAX];
+};
+
+/* Fills in the accesses of a sample whose ip, code and mode are set. */
+void plan_run(const struct plan *plan, const uint64_t *registers, struct sample *sample);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* How long a loop's next steps will take, from those that it has taken. */
+
+#include "insight/forecast/estimate.h"
+#include "insight/run.h"
+
+#define OUTLOOK_STEPS_MIN 4
+
+struct outlook;
+
+/* Needs OUTLOOK_STEPS_MIN steps. Returns NULL when out of memory. */
+struct outlook *outlook_new(const struct run_step *steps, size_t n_steps);
+void outlook_free(struct outlook *outlook);
+DEFINE_CLEANUP(struct outlook *, outlook_free);
+
+/* The time in nanoseconds of so many more iterations. */
+struct estimate outlook_time(const struct outlook *outlook, double iterations);
+
+/* The whole iterations that fit into a time. */
+struct estimate outlook_iterations(const struct outlook *outlook, double ns);
+
+/* Every so many steps one is slow; 0 where there is no such cycle. */
+size_t outlook_period(const struct outlook *outlook);

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* Reads a trial's steps as they come, and says when their time is known well enough. */
+
+#include "insight/forecast/estimate.h"
+#include "insight/run.h"
+
+struct trial_reading {
+	struct estimate step_ns; /* of the mean step; NaN while there are too few */
+	uint64_t iterations;
+	bool enough;
+};
+
+/* `rival_ns` is the best step time so far, or NaN. Returns 0 or -ENOMEM. */
+int trial_read(const struct run_loop *loop, double rival_ns, struct trial_reading *ret);

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * The fixed list of kernel handles that watching a job takes. Whoever watches needs no privilege:
+ * it names a handle, and a provider opens it. Requests and replies are plain data of one size, so
+ * they can cross a socket. A request says what is wanted and never how: no perf_event_attr, no
+ * program and no path to open comes from the watcher.
+ */
+
+#include "kernel/pmu/pmu.h"
+#include "model/control.h"
+#include "model/reader.h"
+
+#define HANDLE_FDS_MAX 32
+
+/* The sample periods that may be asked for: 10 kHz down to 1 Hz. */
+#define HANDLE_PERIOD_MIN_NS UINT64_C(100000)
+#define HANDLE_PERIOD_MAX_NS UINT64_C(1000000000)
+
+enum handle_kind {
+	HANDLE_SOURCES,     /* chooses the job's sources and loads its BPF objects; names no task */
+	HANDLE_FOLLOW,      /* makes the BPF programs report a process and what it starts */
+	HANDLE_CLOCK,       /* a thread's inherited timer, which feeds the BPF ring */
+	HANDLE_SAMPLER,     /* a thread's sampling events, for a perf ring */
+	HANDLE_MAPPINGS,    /* a thread's new mappings, for a perf ring */
+	HANDLE_MARKER,      /* an execute breakpoint in a thread */
+	HANDLE_PROC,        /* a file of enum proc_file, read-only */
+	HANDLE_IO,          /* /proc/PID/io */
+	HANDLE_MAPPED_FILE, /* an O_PATH descriptor of the file mapped at an address */
+	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
+	HANDLE_KINDS,
+};
+
+enum sampler_want {
+	SAMPLER_STACKS = 1,
+	SAMPLER_SWITCHES = 2,
+};
+
+struct handle_request {
+	enum handle_kind kind;
+	pid_t pid;
+	pid_t tid; /* a thread of `pid`; equal to it where the handle is for a whole process */
+	enum proc_file file;
+	uint32_t wants; /* of a sampler: a set of enum sampler_want */
+	uint64_t period_ns;
+	uint64_t address;
+};
+
+/* What HANDLE_SOURCES found. With `bpf`, its descriptors are the BPF ring and the shared page. */
+struct handle_sources {
+	struct pmu_plan plan;
+	struct costs costs;
+	bool bpf;
+	char bpf_reason[256]; /* why not, unless the user asked for that */
+};
+
+struct handle_reply {
+	size_t n_fds;
+	int fds[HANDLE_FDS_MAX]; /* close-on-exec, and the receiver's to close */
+	struct handle_sources sources;
+	struct error error; /* may explain a failure */
+};
+
+struct handle_provider {
+	/* Returns 0 and fills in the reply, or a negative errno and no descriptors. */
+	int (*open)(struct handle_provider *provider, const struct handle_request *request,
+	            struct handle_reply *reply);
+};
+
+void handle_reply_done(struct handle_reply *reply);
+
+/* For the kinds that give one descriptor. Returns it or a negative errno. */
+int handle_open_fd(struct handle_provider *provider, const struct handle_request *request);

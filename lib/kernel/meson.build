@@ -1,0 +1,26 @@
+sources = files(
+  'attr.c',
+  'calibrate.c',
+  'handle.c',
+  'opener.c',
+  'proc.c',
+  'ring.c',
+  'throttle.c',
+  'advice/advice.c',
+  'advice/adviser.c',
+  'advice/headroom.c',
+  'advice/quota.c',
+  'pmu/choose.c',
+  'pmu/counters.c',
+  'pmu/machine.c',
+  'pmu/planner.c',
+  'pmu/select.c',
+)
+uses = ['event']
+needs = [threads, bpf_headers, cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')]
+if have_bpf
+  sources += [files('probes.c'), bpf_skeleton]
+  needs += libbpf
+else
+  sources += files('probes-fallback.c')
+endif

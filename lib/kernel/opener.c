@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: MIT */
+#include "kernel/opener.h"
+#include "kernel/advice/adviser.h"
+#include "kernel/attr.h"
+#include "kernel/calibrate.h"
+#include "kernel/probes.h"
+#include "kernel/proc.h"
+#include "util/fd.h"
+#include "util/text.h"
+#include <errno.h>
+#include <fcntl.h>
+
+struct opener {
+	struct handle_provider provider;
+	struct job_options options;
+	struct handle_sources sources; /* its plan has no groups before HANDLE_SOURCES */
+	struct probes *probes;         /* NULL without BPF */
+	struct quota *quota;
+};
+
+/* Takes a descriptor or a negative errno. */
+static int reply_add(struct handle_reply *reply, int fd)
+{
+	if (fd < 0)
+		return fd;
+	if (reply->n_fds == HANDLE_FDS_MAX) {
+		closep(&fd);
+		return -E2BIG;
+	}
+	reply->fds[reply->n_fds++] = fd;
+	return 0;
+}
+
+static int open_sources(struct opener *opener, struct handle_reply *reply)
+{
+	struct handle_sources *sources = &reply->sources;
+	struct error why = { 0 };
+	int r;
+
+	if (opener->sources.plan.n_groups > 0)
+		return -EALREADY;
+	r = pmu_select(&opener->options, false, &sources->plan, &reply->error);
+	if (r < 0)
+		return r;
+	sources->bpf = !opener->options.no_bpf && probes_new(&opener->probes, reply, &why) == 0;
+	text_copy(sources->bpf_reason, sizeof(sources->bpf_reason), why.message);
+	sources->costs = calibrate(sources);
+	opener->sources = *sources;
+	return 0;
+}
+
+static bool period_is_valid(uint64_t period_ns)
+{
+	return period_ns >= HANDLE_PERIOD_MIN_NS && period_ns <= HANDLE_PERIOD_MAX_NS;
+}
+
+static int open_clock(struct opener *opener, const struct handle_request *request)
+{
+	struct perf_event_attr attr = attr_clock(request->period_ns);
+	CLEANUP(closep) int fd = -1;
+	int r;
+
+	if (!opener->probes || !period_is_valid(request->period_ns))
+		return -EINVAL;
+	fd = attr_open(&attr, request->tid, -1);
+	if (fd < 0)
+		return fd;
+	r = probes_attach_clock(opener->probes, fd);
+	return r < 0 ? r : TAKE_FD(fd);
+}
+
+/* The reply holds the events of every group, in the plan's order. */
+static int open_sampler(struct opener *opener, const struct handle_request *request,
+                        struct handle_reply *reply)
+{
+	const struct pmu_plan *plan = &opener->sources.plan;
+
+	if (plan->n_groups == 0 || !period_is_valid(request->period_ns))
+		return -EINVAL;
+	for (size_t group = 0; group < plan->n_groups; group++) {
+		size_t leader = reply->n_fds;
+
+		for (size_t i = 0; i < plan->groups[group].n_events; i++) {
+			struct perf_event_attr attr = attr_sampler(
+				&opener->sources, group, i, request->period_ns, request->wants);
+			int leader_fd = i > 0 ? reply->fds[leader] : -1;
+			int r = reply_add(reply, attr_open(&attr, request->tid, leader_fd));
+
+			if (r < 0)
+				return r;
+		}
+	}
+	return 0;
+}
+
+static int open_mappings(const struct handle_request *request)
+{
+	struct perf_event_attr attr = attr_mappings();
+
+	return attr_open(&attr, request->tid, -1);
+}
+
+static int open_marker(const struct handle_request *request)
+{
+	struct perf_event_attr attr = attr_marker(request->address);
+	int fd = attr_open(&attr, request->tid, -1);
+
+	return fd == -ENOENT || fd == -ENODEV ? -EOPNOTSUPP : fd;
+}
+
+static int open_proc(const struct handle_request *request)
+{
+	static const char *const names[] = {
+		[PROC_FILE_MEM] = "mem",
+		[PROC_FILE_MAPS] = "maps",
+		[PROC_FILE_CMDLINE] = "cmdline",
+		[PROC_FILE_ENVIRON] = "environ",
+	};
+
+	if ((size_t)request->file >= ELEMENTSOF(names))
+		return -EINVAL;
+	return proc_open(request->pid, 0, names[request->file], O_RDONLY);
+}
+
+static int open_kind(struct opener *opener, const struct handle_request *request,
+                     struct handle_reply *reply)
+{
+	/* To perf_event_open(), 0 is the caller and -1 is everyone. */
+	if (request->kind != HANDLE_SOURCES && (request->pid <= 0 || request->tid <= 0))
+		return -EINVAL;
+
+	switch (request->kind) {
+	case HANDLE_SOURCES:
+		return open_sources(opener, reply);
+	case HANDLE_FOLLOW:
+		return opener->probes ? probes_follow(opener->probes, request->pid) : -EINVAL;
+	case HANDLE_CLOCK:
+		return reply_add(reply, open_clock(opener, request));
+	case HANDLE_SAMPLER:
+		return open_sampler(opener, request, reply);
+	case HANDLE_MAPPINGS:
+		return reply_add(reply, open_mappings(request));
+	case HANDLE_MARKER:
+		return reply_add(reply, open_marker(request));
+	case HANDLE_PROC:
+		return reply_add(reply, open_proc(request));
+	case HANDLE_IO:
+		return reply_add(reply, proc_open(request->pid, 0, "io", O_RDONLY));
+	case HANDLE_MAPPED_FILE:
+		return reply_add(reply, proc_open_mapped(request->pid, request->address));
+	case HANDLE_ADVISER:
+		return reply_add(reply,
+		                 adviser_open(request->pid, &opener->options, opener->quota));
+	default:
+		return -EINVAL;
+	}
+}
+
+static int opener_open(struct handle_provider *provider, const struct handle_request *request,
+                       struct handle_reply *reply)
+{
+	int r;
+
+	memset(reply, 0, sizeof(*reply));
+	r = open_kind(CONTAINER_OF(provider, struct opener, provider), request, reply);
+	if (r < 0)
+		handle_reply_done(reply);
+	return r == -EPERM ? -EACCES : r;
+}
+
+struct opener *opener_new(const struct job_options *options)
+{
+	CLEANUP(opener_freep) struct opener *opener = calloc(1, sizeof(*opener));
+
+	if (!opener || opener_share_quota(opener, NULL) < 0)
+		return NULL;
+	opener->provider.open = opener_open;
+	opener->options = *options;
+	return TAKE_PTR(opener);
+}
+
+void opener_free(struct opener *opener)
+{
+	if (!opener)
+		return;
+	probes_free(opener->probes);
+	quota_unref(opener->quota);
+	free(opener);
+}
+
+struct handle_provider *opener_provider(struct opener *opener)
+{
+	return &opener->provider;
+}
+
+int opener_share_quota(struct opener *opener, struct quota *user)
+{
+	quota_unref(opener->quota);
+	opener->quota = quota_new_job(user);
+	return opener->quota ? 0 : -ENOMEM;
+}
+
+void opener_forget(struct opener *opener, pid_t pid)
+{
+	if (opener->probes)
+		probes_forget(opener->probes, pid);
+}

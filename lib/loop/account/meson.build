@@ -1,1 +1,0 @@
-lib_sources += files('account.c', 'ledger.c', 'series.c')

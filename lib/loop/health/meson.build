@@ -1,1 +1,0 @@
-lib_sources += files('slowdown.c', 'stall.c')

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* What the engine asks of a live source. A recording has no such thing. */
+
+#include "event/action.h"
+#include <sys/types.h>
+
+struct marker_request {
+	uint64_t id; /* never reused; comes back in each hit's record */
+	pid_t pid;
+	pid_t tid;
+	uint64_t address;
+	uint32_t hits; /* the kernel turns the marker off after so many, whatever becomes of us */
+};
+
+/* With the 4 KiB pages of x86-64 and of most arm64 kernels. */
+#define HUGE_PAGE_SIZE (2 * MIB)
+
+struct advice_request {
+	pid_t pid;
+	enum action_kind action;
+	uint64_t region;
+	uint64_t start;
+	uint64_t end;
+};
+
+/* What became of an advice_request. */
+struct advice_result {
+	struct advice_request request;
+	uint64_t bytes;
+	int error; /* 0 or a negative errno */
+};
+
+struct control {
+	/* Asks for about so many samples a second of each thread's CPU time. Returns the rate set.
+	 */
+	double (*set_rate)(struct control *control, double rate_hz, bool stacks);
+
+	/* -ENOSPC where no debug register is free; -EOPNOTSUPP or -EACCES where none ever will be.
+	 */
+	int (*marker_set)(struct control *control, const struct marker_request *request);
+
+	/*
+	 * Allows more hits, and tells from when: that can be milliseconds after the tick began.
+	 * Returns 1 if the earlier ones had run out, so that some may be missed.
+	 */
+	int (*marker_extend)(struct control *control, uint64_t id, uint32_t hits,
+	                     uint64_t *ret_time_ns);
+
+	/* Whether each hit is delivered at once, and not only with the next tick. Off at first. */
+	void (*marker_wake)(struct control *control, uint64_t id, bool wake);
+
+	void (*marker_clear)(struct control *control, uint64_t id);
+
+	/* Queues advice to the kernel and never blocks. The result comes to engine_advised(). */
+	int (*advise)(struct control *control, const struct advice_request *request);
+};
+
+/* What watching costs on this machine. */
+struct costs {
+	double sample_ns;       /* measured: the target's time for one sample */
+	double stack_sample_ns; /* the same with a copy of the stack */
+	double hit_ns;          /* and for one hit of a marker */
+	uint64_t own_cpu_ns;    /* our own CPU time since the job began */
+};

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * Takes records to an engine: keeps the table of processes and their mappings, and resolves each
+ * sample. Live jobs and recordings differ only in the `reader` that they give it.
+ */
+
+#include "engine/engine.h"
+#include "model/reader.h"
+
+struct pipeline;
+
+/*
+ * Without a reader, mappings come from records alone, and code from the files here whose build ids
+ * match. Free the pipeline only after engine_finish(): it owns the images.
+ */
+int pipeline_new(struct engine *engine, struct target_reader *reader, struct pipeline **ret);
+void pipeline_free(struct pipeline *pipeline);
+DEFINE_CLEANUP(struct pipeline *, pipeline_free);
+
+/* For the memory source `none`: samples get no accesses from now on. */
+void pipeline_ignore_addresses(struct pipeline *pipeline);
+
+void pipeline_feed(struct pipeline *pipeline, const struct record *record);

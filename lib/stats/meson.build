@@ -1,0 +1,5 @@
+sources = files(
+  'stats.c',
+)
+uses = ['util']
+needs = []

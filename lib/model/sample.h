@@ -82,6 +82,7 @@ struct sample {
 struct frame {
 	const struct function *function;
 	uint64_t ip; /* the return address, in all but the innermost frame */
+	uint64_t sp; /* the stack pointer before its call; in the innermost frame, the sample's */
 };
 
 /* A sample's call stack, innermost first. Only frames that unwind tables vouch for are in it. */

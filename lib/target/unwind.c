@@ -83,7 +83,8 @@ bool unwind(struct space *space, const struct record_sample *sample, struct stac
 		                                          site->rule.kind != FRAME_SIGNAL)))
 			break;
 
-		ret->frames[ret->depth++] = (struct frame){ place.function, ip };
+		ret->frames[ret->depth++] =
+			(struct frame){ place.function, ip, unwinder.values[RECORD_REGISTER_SP] };
 		spinning |= in_system && place.function->role == FUNCTION_SPIN;
 		in_system &= place.module && place.module->runtime == RUNTIME_SYSTEM;
 

@@ -78,6 +78,11 @@ START_TEST(unwinds_to_the_first_function)
 	ck_assert_uint_eq(count_frames("recurse"), 20);
 	ck_assert_str_eq(self.stack.frames[21].function->name, "thread_main");
 	ck_assert(self.stack.complete);
+
+	ck_assert_uint_eq(self.stack.frames[0].sp, self.registers[RECORD_REGISTER_SP]);
+	FOREACH(frame, &self.stack.frames[1], self.stack.depth - 1)
+		ck_assert_mem_eq(self.stack_copy + (frame->sp - self.stack.frames[0].sp) - 8,
+		                 &frame->ip, 8);
 }
 
 START_TEST(a_short_copy_gives_a_true_prefix)

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Samples and accounts for one job. Each job loads its own copy.
+ * Samples and accounts for all the jobs of one watcher, so that the machine's context switches pay
+ * for one program however many jobs there are.
  *
- * `processes` says who belongs to the job. The broker adds what it has authorised, a fork adds a
- * member's child, and an exit or an exec that gains privileges removes a process. No record is
- * written without finding its process there at that moment.
+ * `processes` says which jobs a process belongs to: mostly one, but a job may be started on a part
+ * of another. The broker adds what it has authorised, a fork adds a member's child, and an exit or
+ * an exec that gains privileges removes a process. No record is written to a job's ring without
+ * finding the job there at that moment.
  *
  * Each member thread has a `struct thread`, whose clocks the scheduler's tracepoints keep. Totals
  * ride on every record, so a record that is rationed or dropped costs detail and never a sum.
@@ -24,6 +26,10 @@
 
 #define PAGE_SIZE 4096
 #define SHARE_ONE 1024
+
+/* Of all jobs together. An unused place takes 16 bytes. */
+#define JOBS_MAX 4096
+#define PROCESSES_MAX 131072
 
 /* As the ring fills: wake the reader, give up stacks, and keep the rest for births and ends. */
 #define FILL_WAKE (WIRE_RING_SIZE / 8)
@@ -55,8 +61,17 @@ struct counts {
 	__u64 write_bytes;
 };
 
+/* What one job has been told of a thread. */
+struct view {
+	__u32 job;
+	__u32 off_rate_score;
+	__u64 sampled_ns; /* run_ns at the latest sample */
+	struct ration waits;
+	bool reported;
+};
+
 struct thread {
-	__s32 pid;
+	__s32 pid; /* 0 while it belongs to no job */
 	__s32 tid;
 	__u64 since_ns; /* its time is accounted for up to here */
 	__u64 woken_ns; /* off a core: since when it could run, or 0 */
@@ -68,19 +83,25 @@ struct thread {
 	__u64 system_share;
 	struct counts counts; /* as they stood then */
 
-	__u64 sampled_ns; /* run_ns at the latest sample */
-	struct ration waits;
-	__u32 off_rate_score;
 	bool off_core;
-	bool reported;
 	bool ended;
+	struct view views[WIRE_JOBS_MAX]; /* in the places of the process's jobs */
+};
+
+/* Where a thread's records for one job go. */
+struct outlet {
+	void *ring;
+	struct wire_shared *page;
+	struct view *view;
+	const struct wire_process *process;
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, WIRE_PROCESSES_MAX);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, PROCESSES_MAX);
 	__type(key, __s32);
-	__type(value, struct wire_process_totals);
+	__type(value, struct wire_process);
 } processes SEC(".maps");
 
 struct {
@@ -90,40 +111,54 @@ struct {
 	__type(value, struct thread);
 } threads SEC(".maps");
 
+/* These two go by a job's id. Its reader may write to its page. */
 struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, WIRE_RING_SIZE);
-} ring SEC(".maps");
-
-/* A map of its own, because the reader may write to it. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(max_entries, JOBS_MAX);
 	__type(key, __u32);
-	__type(value, struct wire_shared);
-} shared SEC(".maps");
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_RINGBUF);
+			__uint(max_entries, PAGE_SIZE); /* a job's may have any size */
+		});
+} rings SEC(".maps");
 
-/* CPUs race for these, which can only let a little more through. */
-static struct ration job_waits;
-static struct ration wakes;
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(max_entries, JOBS_MAX);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(map_flags, BPF_F_MMAPABLE);
+			__uint(max_entries, 1);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(struct wire_shared));
+		});
+} pages SEC(".maps");
 
-static struct wire_shared *shared_page(void)
+/* NULL for a job that has ended. */
+static struct wire_shared *page_of(__u32 job)
 {
+	void *array = job ? bpf_map_lookup_elem(&pages, &job) : NULL;
 	__u32 zero = 0;
 
-	return bpf_map_lookup_elem(&shared, &zero);
+	return array ? bpf_map_lookup_elem(array, &zero) : NULL;
 }
 
-static void count_drop(void)
+static void count_drop(struct wire_shared *page)
 {
-	struct wire_shared *page = shared_page();
-
 	if (!page)
 		return;
 	if (page->dropped_ns == 0)
 		page->dropped_ns = bpf_ktime_get_ns();
 	__sync_fetch_and_add(&page->dropped, 1);
+}
+
+static void count_drop_for_all(const struct wire_process *process)
+{
+	for (int place = 0; place < WIRE_JOBS_MAX; place++)
+		count_drop(page_of(process->jobs[place]));
 }
 
 /* A task's id in our namespace, or 0 where it has none. Global, so that it is verified once. */
@@ -168,25 +203,30 @@ static void read_counts(const struct task_struct *task, struct counts *counts)
 
 static struct thread *thread_find(struct task_struct *task)
 {
-	return bpf_task_storage_get(&threads, task, NULL, 0);
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	return thread && thread->pid ? thread : NULL;
 }
 
 /* A member thread's state, which is made when it is first seen. NULL for any other task. */
 static struct thread *thread_ensure(struct task_struct *task)
 {
 	struct thread *thread = thread_find(task);
+	const struct wire_process *process;
 	__s32 pid;
 
 	if (thread)
 		return thread->ended ? NULL : thread;
 	pid = pid_of(task);
-	if (!bpf_map_lookup_elem(&processes, &pid))
+	process = bpf_map_lookup_elem(&processes, &pid);
+	if (!process)
 		return NULL;
 	thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!thread) {
-		count_drop();
+		count_drop_for_all(process);
 		return NULL;
 	}
+	__builtin_memset(thread, 0, sizeof(*thread));
 	thread->pid = pid;
 	thread->tid = tid_of(task);
 	thread->since_ns = bpf_ktime_get_ns();
@@ -211,17 +251,19 @@ static void add_growth(__u64 *total, __u64 before, __u64 after)
 
 /*
  * Splits the time run since the last call by where the latest ticks fell, and adds the thread's
- * counts to its process's. Returns those, or NULL if the process is no longer a member.
+ * counts to its process's. Returns that, or NULL if it is no longer a member.
  */
-static struct wire_process_totals *thread_settle(struct thread *thread, struct task_struct *task)
+static const struct wire_process *thread_settle(struct thread *thread, struct task_struct *task)
 {
 	__s32 pid = thread->pid;
-	struct wire_process_totals *process = bpf_map_lookup_elem(&processes, &pid);
+	struct wire_process *process = bpf_map_lookup_elem(&processes, &pid);
 	struct counts *before = &thread->counts, now = { 0 };
 	__u64 system_ns, ticks_ns;
 
-	if (!process)
+	if (!process) {
+		thread->pid = 0;
 		return NULL;
+	}
 	read_counts(task, &now);
 	system_ns = now.system_ns - before->system_ns;
 	ticks_ns = now.user_ns - before->user_ns + system_ns;
@@ -230,33 +272,47 @@ static struct wire_process_totals *thread_settle(struct thread *thread, struct t
 	thread->system_ns +=
 		(thread->run_ns - thread->settled_ns) * thread->system_share / SHARE_ONE;
 
-	add_growth(&process->cpu_ns, thread->settled_ns, thread->run_ns);
-	add_growth(&process->minor_faults, before->minor_faults, now.minor_faults);
-	add_growth(&process->major_faults, before->major_faults, now.major_faults);
-	add_growth(&process->read_bytes, before->read_bytes, now.read_bytes);
-	add_growth(&process->write_bytes, before->write_bytes, now.write_bytes);
+	add_growth(&process->totals.cpu_ns, thread->settled_ns, thread->run_ns);
+	add_growth(&process->totals.minor_faults, before->minor_faults, now.minor_faults);
+	add_growth(&process->totals.major_faults, before->major_faults, now.major_faults);
+	add_growth(&process->totals.read_bytes, before->read_bytes, now.read_bytes);
+	add_growth(&process->totals.write_bytes, before->write_bytes, now.write_bytes);
 	thread->settled_ns = thread->run_ns;
 	*before = now;
 	return process;
 }
 
-static __u64 ring_fill(void)
+/* False if no job is in that place. */
+static __always_inline bool outlet_find(struct thread *thread, const struct wire_process *process,
+                                        __u64 place, struct outlet *ret)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	__u32 job = process->jobs[place];
+
+	ret->page = page_of(job);
+	if (!ret->page)
+		return false;
+	ret->ring = bpf_map_lookup_elem(&rings, &job);
+	ret->process = process;
+	ret->view = &thread->views[place];
+	if (ret->view->job != job)
+		*ret->view = (struct view){ .job = job };
+	return ret->ring;
+}
+
+static __always_inline __u64 outlet_fill(const struct outlet *outlet)
+{
+	return bpf_ringbuf_query(outlet->ring, BPF_RB_AVAIL_DATA);
 }
 
 /* Fills in the header of a new record, which is dated to the thread's latest accounting. */
-static __always_inline void *record_begin(enum wire_type type, __u64 size, __u64 fill_max,
-                                          struct thread *thread, struct task_struct *task)
+static __always_inline void *record_begin(const struct outlet *outlet, enum wire_type type,
+                                          __u64 size, __u64 fill_max, const struct thread *thread)
 {
-	const struct wire_process_totals *process = thread_settle(thread, task);
-	struct wire_header *header;
+	struct wire_header *header =
+		outlet_fill(outlet) < fill_max ? bpf_ringbuf_reserve(outlet->ring, size, 0) : NULL;
 
-	if (!process)
-		return NULL;
-	header = ring_fill() < fill_max ? bpf_ringbuf_reserve(&ring, size, 0) : NULL;
 	if (!header) {
-		count_drop();
+		count_drop(outlet->page);
 		return NULL;
 	}
 	header->time_ns = thread->since_ns;
@@ -266,15 +322,16 @@ static __always_inline void *record_begin(enum wire_type type, __u64 size, __u64
 	header->user_ns = thread->run_ns - thread->system_ns;
 	header->system_ns = thread->system_ns;
 	header->runqueue_ns = thread->runqueue_ns;
-	header->process = *process;
-	thread->reported = true;
+	header->process = outlet->process->totals;
+	outlet->view->reported = true;
 	return header;
 }
 
-static __always_inline void record_submit(void *record, __u64 now_ns, bool urgent)
+static __always_inline void record_submit(const struct outlet *outlet, void *record, __u64 now_ns,
+                                          bool urgent)
 {
-	bool wake = (urgent || ring_fill() > FILL_WAKE) &&
-	            ration_take(&wakes, now_ns, WAKE_INTERVAL_NS, 4);
+	bool wake = (urgent || outlet_fill(outlet) > FILL_WAKE) &&
+	            ration_take(&outlet->page->wakes, now_ns, WAKE_INTERVAL_NS, 4);
 
 	bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
@@ -303,6 +360,7 @@ static void read_registers(struct wire_sample *sample, struct task_struct *task)
 	/* A kernel worker among the process's threads has no user state. */
 	sample->ip = (__s64)user.rip > 0 ? user.rip : 0;
 	sample->has_registers = sample->ip && (__u16)user.cs == USER64_CODE_SEGMENT;
+	sample->is_32_bit = sample->ip && (__u16)user.cs == USER32_CODE_SEGMENT;
 
 	const __u64 ordered[WIRE_REGISTERS] = {
 		user.rax, user.rcx, user.rdx, user.rbx, user.rsp, user.rbp, user.rsi, user.rdi,
@@ -312,16 +370,29 @@ static void read_registers(struct wire_sample *sample, struct task_struct *task)
 	__builtin_memcpy(sample->registers, ordered, sizeof(ordered));
 }
 
-static bool is_off_rate(struct thread *thread, __u64 cpu_ns, __u64 period_ns)
+static bool is_off_rate(struct view *view, __u64 cpu_ns, __u64 period_ns)
 {
 	if (3 * cpu_ns < 2 * period_ns || 3 * cpu_ns > 4 * period_ns)
-		thread->off_rate_score += 2;
-	else if (thread->off_rate_score > 0)
-		thread->off_rate_score--;
-	if (thread->off_rate_score < OFF_RATE_SCORE)
+		view->off_rate_score += 2;
+	else if (view->off_rate_score > 0)
+		view->off_rate_score--;
+	if (view->off_rate_score < OFF_RATE_SCORE)
 		return false;
-	thread->off_rate_score = 0;
+	view->off_rate_score = 0;
 	return true;
+}
+
+/* A timer's attributes name its job: unlike a BPF cookie, they pass to its inherited copies. */
+static __always_inline bool outlet_of_timer(const void *context, struct thread *thread,
+                                            const struct wire_process *process, struct outlet *ret)
+{
+	const struct bpf_perf_event_data_kern *timer = context;
+	__u32 job = BPF_CORE_READ(timer, event, attr.config1);
+
+	for (__u64 place = 0; place < WIRE_JOBS_MAX; place++)
+		if (process->jobs[place] == job)
+			return outlet_find(thread, process, place, ret);
+	return false;
 }
 
 SEC("perf_event")
@@ -329,35 +400,40 @@ int on_timer(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_ensure(task);
-	const struct wire_shared *page = shared_page();
+	const struct wire_process *process;
 	struct wire_sample *sample;
+	struct outlet outlet;
 	__u64 cpu_ns;
 	bool stack;
 
 	/* Late in an exec the registers are those of a program that may not be ours to see. */
-	if (!thread || !page || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+	if (!thread || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return 0;
 	thread_run_until(thread, bpf_ktime_get_ns());
-	cpu_ns = thread->sampled_ns ? thread->run_ns - thread->sampled_ns : context->sample_period;
-	thread->sampled_ns = thread->run_ns | 1;
+	process = thread_settle(thread, task);
+	if (!process || !outlet_of_timer(context, thread, process, &outlet))
+		return 0;
+	cpu_ns = outlet.view->sampled_ns ? thread->run_ns - outlet.view->sampled_ns
+	                                 : context->sample_period;
+	outlet.view->sampled_ns = thread->run_ns | 1;
 
-	stack = page->stacks && ring_fill() < FILL_STACKS;
+	stack = outlet.page->stacks && outlet_fill(&outlet) < FILL_STACKS;
 	if (stack)
-		sample = record_begin(WIRE_SAMPLE, sizeof(*sample) + WIRE_STACK_SIZE, FILL_SAMPLES,
-		                      thread, task);
+		sample = record_begin(&outlet, WIRE_SAMPLE, sizeof(*sample) + WIRE_STACK_SIZE,
+		                      FILL_SAMPLES, thread);
 	else
-		sample = record_begin(WIRE_SAMPLE, sizeof(*sample), FILL_SAMPLES, thread, task);
+		sample = record_begin(&outlet, WIRE_SAMPLE, sizeof(*sample), FILL_SAMPLES, thread);
 	if (!sample)
 		return 0;
 
 	read_registers(sample, task);
 	sample->kernel = (context->regs.cs & 3) == 0;
 	sample->cpu_ns = cpu_ns < SAMPLE_CPU_MAX_NS ? cpu_ns : SAMPLE_CPU_MAX_NS;
-	sample->off_rate = is_off_rate(thread, cpu_ns, page->period_ns);
+	sample->off_rate = is_off_rate(outlet.view, cpu_ns, outlet.page->period_ns);
 	sample->stack_size = 0;
 	if (stack && sample->has_registers)
 		sample->stack_size = copy_stack(sample->stack, sample->registers[WIRE_REGISTER_SP]);
-	record_submit(sample, thread->since_ns, false);
+	record_submit(&outlet, sample, thread->since_ns, false);
 	return 0;
 }
 
@@ -374,11 +450,29 @@ static void switch_out(struct task_struct *task, bool preempted)
 		thread_settle(thread, task);
 }
 
+static void report_wait(struct thread *thread, const struct wire_process *process, __u64 place,
+                        __u64 off_ns, __u64 runqueue_ns)
+{
+	struct wire_wait *wait;
+	struct outlet outlet;
+
+	if (!outlet_find(thread, process, place, &outlet) ||
+	    !wait_is_reported(off_ns, &outlet.view->waits, thread->run_ns, &outlet.page->waits,
+	                      thread->since_ns))
+		return;
+	wait = record_begin(&outlet, WIRE_WAIT, sizeof(*wait), FILL_SAMPLES, thread);
+	if (!wait)
+		return;
+	wait->blocked_ns = off_ns - runqueue_ns;
+	wait->runqueue_ns = runqueue_ns;
+	record_submit(&outlet, wait, thread->since_ns, false);
+}
+
 static void switch_in(struct task_struct *task)
 {
 	struct thread *thread = thread_find(task);
+	const struct wire_process *process;
 	__u64 now_ns, off_ns, runqueue_ns;
-	struct wire_wait *wait;
 
 	if (!thread || thread->ended || !thread->off_core)
 		return;
@@ -390,15 +484,11 @@ static void switch_in(struct task_struct *task)
 	thread_run_until(thread, now_ns);
 
 	/* A thread's first wait is no part of any iteration. */
-	if (thread->run_ns == 0 ||
-	    !wait_is_reported(off_ns, &thread->waits, thread->run_ns, &job_waits, now_ns))
+	if (thread->run_ns == 0 || off_ns < WAIT_MIN_NS)
 		return;
-	wait = record_begin(WIRE_WAIT, sizeof(*wait), FILL_SAMPLES, thread, task);
-	if (!wait)
-		return;
-	wait->blocked_ns = off_ns - runqueue_ns;
-	wait->runqueue_ns = runqueue_ns;
-	record_submit(wait, now_ns, false);
+	process = thread_settle(thread, task);
+	for (__u64 place = 0; process && place < WIRE_JOBS_MAX; place++)
+		report_wait(thread, process, place, off_ns, runqueue_ns);
 }
 
 SEC("tp_btf/sched_switch")
@@ -421,35 +511,74 @@ int BPF_PROG(on_wakeup, struct task_struct *task)
 	return 0;
 }
 
-static void report_task(enum wire_type type, struct thread *thread, struct task_struct *task)
+/* What wait() will say of a process whose last thread exits. */
+static int wait_status(const struct task_struct *task)
+{
+	return task->signal->flags & SIGNAL_GROUP_EXIT ? task->signal->group_exit_code
+	                                               : task->group_leader->exit_code;
+}
+
+static void report_task_to(const struct outlet *outlet, enum wire_type type,
+                           const struct thread *thread, const struct task_struct *task)
 {
 	struct wire_task *record =
-		record_begin(type, sizeof(*record), WIRE_RING_SIZE, thread, task);
+		record_begin(outlet, type, sizeof(*record), WIRE_RING_SIZE, thread);
 
 	if (!record)
 		return;
 	record->ppid = pid_of(task->real_parent);
+	record->wait_status = task->signal->live.counter == 0 ? wait_status(task) : -1;
+	record->oom_victim = BPF_CORE_READ(task, signal, oom_mm) != NULL;
 	bpf_core_read_str(record->name, sizeof(record->name), &task->comm);
 
 	/* A command line can be read only while its process lives. */
-	record_submit(record, thread->since_ns, type == WIRE_EXEC);
+	record_submit(outlet, record, thread->since_ns,
+	              type == WIRE_EXEC && ration_take(&outlet->page->execs, thread->since_ns,
+	                                               PROMPT_INTERVAL_NS, PROMPT_BURST));
+}
+
+/* A job hears of a thread's end only if it has heard of the thread. */
+static void report_task(enum wire_type type, struct thread *thread, struct task_struct *task)
+{
+	const struct wire_process *process = thread_settle(thread, task);
+	struct outlet outlet;
+
+	for (__u64 place = 0; process && place < WIRE_JOBS_MAX; place++)
+		if (outlet_find(thread, process, place, &outlet) &&
+		    (thread->tid == thread->pid || outlet.view->reported))
+			report_task_to(&outlet, type, thread, task);
+}
+
+/* The broker is taking an ended job out of every process, so it must not pass to a new one. */
+static bool inherit_jobs(const struct wire_process *parent, __s32 pid)
+{
+	struct wire_process child = { 0 };
+	bool any = false;
+
+	for (int place = 0; place < WIRE_JOBS_MAX; place++) {
+		__u32 job = parent->jobs[place];
+
+		if (page_of(job)) {
+			child.jobs[place] = job;
+			any = true;
+		}
+	}
+	if (any && bpf_map_update_elem(&processes, &pid, &child, BPF_ANY) == 0)
+		return true;
+	count_drop_for_all(&child);
+	return false;
 }
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
 {
-	const struct wire_process_totals zeros = { 0 };
 	__s32 parent_pid = pid_of(parent), pid = pid_of(child);
+	const struct wire_process *process = bpf_map_lookup_elem(&processes, &parent_pid);
 	struct thread *thread;
 
-	if (!bpf_map_lookup_elem(&processes, &parent_pid)) {
+	if (pid != parent_pid && !(process && inherit_jobs(process, pid))) {
 		/* The broker may have added this pid just after its last holder ended. */
-		if (pid != parent_pid)
-			bpf_map_delete_elem(&processes, &pid);
-		return 0;
-	}
-	if (pid != parent_pid && bpf_map_update_elem(&processes, &pid, &zeros, BPF_ANY) < 0) {
-		count_drop();
+		bpf_map_delete_elem(&processes, &pid);
 		return 0;
 	}
 	thread = thread_ensure(child);
@@ -469,6 +598,7 @@ static void end_process(struct thread *thread, struct task_struct *task)
 	thread->tid = pid;
 	report_task(WIRE_EXIT, thread, task);
 	bpf_map_delete_elem(&processes, &pid);
+	thread->pid = 0;
 }
 
 SEC("tp_btf/sched_process_exec")
@@ -483,12 +613,10 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_tid, struct linux_binprm
 
 	/* It has gained ids or capabilities, or runs a file that its user may not read. */
 	if (BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ||
-	    program->interp_flags & BINPRM_FLAGS_ENFORCE_NONDUMP) {
+	    program->interp_flags & BINPRM_FLAGS_ENFORCE_NONDUMP)
 		end_process(thread, task);
-		thread->ended = true;
-	} else {
+	else
 		report_task(WIRE_EXEC, thread, task);
-	}
 	return 0;
 }
 
@@ -502,7 +630,7 @@ int BPF_PROG(on_exit, struct task_struct *task)
 	thread_run_until(thread, bpf_ktime_get_ns());
 	if (task->signal->live.counter == 0)
 		end_process(thread, task);
-	else if (thread->reported && thread->tid != thread->pid)
+	else if (thread->tid != thread->pid)
 		report_task(WIRE_EXIT, thread, task);
 	else
 		thread_settle(thread, task);

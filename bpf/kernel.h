@@ -14,6 +14,8 @@
 #define TASK_RUNNING 0
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 1
 #define PID_NAMESPACE_LEVELS 33
+#define SIGNAL_GROUP_EXIT 4
+#define USER32_CODE_SEGMENT 0x23
 #define USER64_CODE_SEGMENT 0x33
 
 typedef struct {
@@ -40,6 +42,9 @@ struct pid {
 
 struct signal_struct {
 	atomic_t live;
+	int group_exit_code;
+	unsigned int flags;
+	struct mm_struct *oom_mm;
 } KERNEL_TYPE;
 
 struct task_io_accounting {
@@ -50,6 +55,7 @@ struct task_io_accounting {
 struct task_struct {
 	unsigned int __state;
 	unsigned int in_execve : 1;
+	int exit_code;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
@@ -62,6 +68,19 @@ struct task_struct {
 	unsigned long maj_flt;
 	struct task_io_accounting ioac;
 	char comm[16];
+} KERNEL_TYPE;
+
+/* The suffix keeps it apart from the user-space type. libbpf ignores it. */
+struct perf_event_attr___kernel {
+	__u64 config1;
+} KERNEL_TYPE;
+
+struct perf_event {
+	struct perf_event_attr___kernel attr;
+} KERNEL_TYPE;
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 } KERNEL_TYPE;
 
 struct linux_binprm {

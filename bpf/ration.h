@@ -13,6 +13,13 @@
 #define WAIT_INTERVAL_NS 2000000
 #define WAIT_BURST 64
 
+/*
+ * Announcing a process costs the watcher up to a millisecond. So many are announced as they begin,
+ * and the others only once they have shown that they matter.
+ */
+#define PROMPT_INTERVAL_NS 2000000000
+#define PROMPT_BURST 32
+
 /* A token bucket in one word. Start from zero. */
 struct ration {
 	__u64 earned_ns; /* the time by which all that was taken will have been earned */

@@ -3,10 +3,11 @@
 
 /* What the BPF programs write to a job's ring, and the page that they share with its reader. */
 
+#include "ration.h"
 #include <linux/types.h>
 
 #define WIRE_RING_SIZE (4 << 20) /* 250 samples with stacks, or 16,000 without */
-#define WIRE_PROCESSES_MAX 4096
+#define WIRE_JOBS_MAX 4          /* that follow one process at once */
 #define WIRE_REGISTERS 16
 #define WIRE_REGISTER_SP 4
 #define WIRE_STACK_SIZE 16384
@@ -17,6 +18,11 @@ struct wire_shared {
 	__u64 stacks;     /* from the reader: whether samples carry a copy of the stack */
 	__u64 dropped;    /* records that found no room, and tasks that could not be followed */
 	__u64 dropped_ns; /* the first such time since the reader set this to 0 */
+
+	/* The programs' own. CPUs race for these, which can only let a little more through. */
+	struct ration waits;
+	struct ration wakes;
+	struct ration execs;
 };
 
 enum wire_type {
@@ -33,6 +39,11 @@ struct wire_process_totals {
 	__u64 major_faults;
 	__u64 read_bytes;
 	__u64 write_bytes;
+};
+
+struct wire_process {
+	__u32 jobs[WIRE_JOBS_MAX]; /* ids, with 0 for a free place */
+	struct wire_process_totals totals;
 };
 
 struct wire_header {
@@ -56,7 +67,8 @@ struct wire_sample {
 	__u16 stack_size;
 	__u8 kernel : 1;
 	__u8 has_registers : 1;
-	__u8 off_rate : 1; /* this thread keeps being sampled at another period than the shared one
+	__u8 is_32_bit : 1;
+	__u8 off_rate : 1; /* its thread keeps being sampled at another period than the shared one
 	                    */
 	__u8 stack[];
 };
@@ -70,5 +82,7 @@ struct wire_wait {
 struct wire_task {
 	struct wire_header header;
 	__s32 ppid;
+	__s32 wait_status; /* negative while the process lives */
+	bool oom_victim;
 	char name[WIRE_NAME_SIZE];
 };

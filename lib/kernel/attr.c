@@ -50,12 +50,13 @@ struct perf_event_attr attr_sampler(const struct handle_sources *sources, size_t
 	return attr;
 }
 
-struct perf_event_attr attr_clock(uint64_t period_ns)
+struct perf_event_attr attr_clock(uint64_t period_ns, uint32_t job)
 {
 	return (struct perf_event_attr){
 		.size = sizeof(struct perf_event_attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.config1 = job, /* for the BPF program: the kernel ignores it */
 		.sample_period = period_ns,
 		.disabled = 1,
 		.inherit = 1,

@@ -12,7 +12,7 @@
 struct perf_event_attr attr_sampler(const struct handle_sources *sources, size_t group,
                                     size_t index, uint64_t period_ns, uint32_t wants);
 
-struct perf_event_attr attr_clock(uint64_t period_ns);
+struct perf_event_attr attr_clock(uint64_t period_ns, uint32_t job);
 struct perf_event_attr attr_mappings(void);
 struct perf_event_attr attr_marker(uint64_t address);
 

@@ -56,17 +56,9 @@ static bool period_is_valid(uint64_t period_ns)
 
 static int open_clock(struct opener *opener, const struct handle_request *request)
 {
-	struct perf_event_attr attr = attr_clock(request->period_ns);
-	CLEANUP(closep) int fd = -1;
-	int r;
-
 	if (!opener->probes || !period_is_valid(request->period_ns))
 		return -EINVAL;
-	fd = attr_open(&attr, request->tid, -1);
-	if (fd < 0)
-		return fd;
-	r = probes_attach_clock(opener->probes, fd);
-	return r < 0 ? r : TAKE_FD(fd);
+	return probes_open_clock(opener->probes, request->tid, request->period_ns);
 }
 
 /* The reply holds the events of every group, in the plan's order. */

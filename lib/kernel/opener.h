@@ -14,7 +14,7 @@ struct opener;
 /* Copies the options and opens nothing yet. Returns NULL when out of memory. */
 struct opener *opener_new(const struct job_options *options);
 
-/* Also detaches the job's BPF programs. */
+/* Also takes the job out of the BPF programs. */
 void opener_free(struct opener *opener);
 DEFINE_CLEANUP(struct opener *, opener_free);
 

@@ -22,7 +22,7 @@ void probes_forget(struct probes *probes, pid_t pid)
 {
 }
 
-int probes_attach_clock(struct probes *probes, int event_fd)
+int probes_open_clock(struct probes *probes, pid_t tid, uint64_t period_ns)
 {
 	return -EOPNOTSUPP;
 }

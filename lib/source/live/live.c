@@ -144,6 +144,10 @@ static int explain_attach(int r, pid_t pid, struct error *error)
 		                 "the kernel denies sampling process %d; "
 		                 "'phasectl doctor' tells why and what to change",
 		                 pid);
+	case -EUSERS:
+		return error_set(error, r,
+		                 "%d jobs follow process %d already; detach one, or use --no-bpf",
+		                 WIRE_JOBS_MAX, pid);
 	case -ENOBUFS:
 		return error_set(error, r,
 		                 "no locked memory is left for a ring; raise 'ulimit -l' or "

@@ -13,12 +13,13 @@
 #include "source/live/tree.h"
 #include "util/clock.h"
 #include "util/fd.h"
-#include "wire.h"
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
+
+#define MEMBERS_MAX 4096
 
 /* A process costs the watcher some 100 us and three events. Beyond this rate, births are a gap. */
 #define BIRTH_INTERVAL_NS (10 * NS_PER_MS)
@@ -62,7 +63,7 @@ static int member_add(struct tree *tree, pid_t pid, pid_t ppid)
 	struct member *member;
 	int r;
 
-	if (tree->members.count >= WIRE_PROCESSES_MAX)
+	if (tree->members.count >= MEMBERS_MAX)
 		return -E2BIG;
 	pidfd = pidfd_open(pid, 0);
 

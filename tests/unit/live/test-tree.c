@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "rig.h"
+#include "util/fd.h"
 #include "util/map.h"
 #include <pthread.h>
 #include <signal.h>
@@ -180,6 +181,77 @@ START_TEST(another_job_stays_out_of_sight)
 }
 END_TEST
 
+static size_t count_attached_programs(void)
+{
+	CLEANUP(closedirp) DIR *directory = opendir("/proc/self/fdinfo");
+	const struct dirent *entry;
+	char text[1024];
+	size_t n = 0;
+
+	while ((entry = readdir(directory)))
+		n += file_read_text(dirfd(directory), entry->d_name, text, sizeof(text)) > 0 &&
+		     strstr(text, "link_type:");
+	return n;
+}
+
+START_TEST(jobs_share_the_programs_and_the_last_unloads_them)
+{
+	CLEANUP(rig_done) struct rig first;
+	CLEANUP(rig_done) struct rig second;
+	size_t n_programs;
+
+	rig_fork(&first, burn_each_step);
+	rig_fork(&second, burn_each_step);
+	rig_attach(&first, TRANSPORT_BPF);
+	n_programs = count_attached_programs();
+	ck_assert_uint_gt(n_programs, 0);
+	rig_attach(&second, TRANSPORT_BPF);
+	ck_assert_uint_eq(count_attached_programs(), n_programs);
+
+	rig_detach(&first);
+	live_set_rate(second.live, 1000, false);
+	rig_step(&second);
+	ck_assert_uint_gt(rig_count(&second, RECORD_SAMPLE, second.pid), 20);
+	rig_detach(&second);
+	ck_assert_uint_eq(count_attached_programs(), 0);
+}
+END_TEST
+
+static uint64_t sampled_ns(const struct rig *rig)
+{
+	uint64_t sum_ns = 0;
+
+	FOREACH(record, rig->records, rig->n_records)
+		sum_ns += record->type == RECORD_SAMPLE ? record->sample.period_ns : 0;
+	return sum_ns;
+}
+
+/* More jobs come and go than a process has places for. */
+START_TEST(jobs_on_one_process_each_get_their_own_samples)
+{
+	CLEANUP(rig_done) struct rig rig;
+
+	rig_fork(&rig, burn_each_step);
+	rig_attach(&rig, TRANSPORT_BPF);
+	live_set_rate(rig.live, 2000, false);
+	for (int i = 0; i < 5; i++) {
+		struct rig other = { .pid = rig.pid };
+
+		rig_attach(&other, TRANSPORT_BPF);
+		live_set_rate(other.live, 400, false);
+		rig.n_records = 0;
+		rig_step(&rig);
+		rig_drain(&other);
+		ck_assert_uint_gt(sampled_ns(&other), BURN_NS / 2);
+		ck_assert_uint_gt(sampled_ns(&rig), BURN_NS / 2);
+		ck_assert_uint_gt(rig_count(&rig, RECORD_SAMPLE, 0),
+		                  2 * rig_count(&other, RECORD_SAMPLE, 0));
+		rig_detach(&other);
+		free(other.records);
+	}
+}
+END_TEST
+
 static void *sleep_forever(void *unused)
 {
 	for (;;)
@@ -285,6 +357,9 @@ void add_tests(TCase *tests)
 	rig_add_test(tests, another_job_stays_out_of_sight);
 	rig_add_test(tests, the_last_of_a_thousand_threads_is_sampled);
 	rig_add_test(tests, a_storm_of_forks_is_followed_or_a_gap);
-	if (rig_has_bpf())
-		tcase_add_test(tests, bpf_samples_threads_that_end_before_we_look);
+	if (!rig_has_bpf())
+		return;
+	tcase_add_test(tests, bpf_samples_threads_that_end_before_we_look);
+	tcase_add_test(tests, jobs_share_the_programs_and_the_last_unloads_them);
+	tcase_add_test(tests, jobs_on_one_process_each_get_their_own_samples);
 }

@@ -34,7 +34,7 @@ static bool back_edge_precedes(const struct back_edge *a, const struct back_edge
 	return a->conditional != b->conditional ? a->conditional : a->span > b->span;
 }
 
-size_t decode_loops(struct code function, struct code_loop *ret, size_t max)
+size_t decode_loops(struct code function, struct jump_back *ret, size_t max)
 {
 	CLEANUP(map_done) struct map edges = MAP_OF(struct back_edge);
 	struct listing listing = { .code = function };
@@ -59,7 +59,7 @@ size_t decode_loops(struct code function, struct code_loop *ret, size_t max)
 				first = edge;
 		if (!first)
 			break;
-		ret[n] = (struct code_loop){ map_key(first), map_key(first) + first->span };
+		ret[n] = (struct jump_back){ map_key(first), map_key(first) + first->span };
 		map_remove(&edges, ret[n++].head);
 	}
 	return n;

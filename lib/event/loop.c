@@ -13,6 +13,15 @@ const char *const loop_method_names[] = {
 	NULL,
 };
 
+#define SELF struct event_frame
+const struct field event_frame_fields[] = {
+	FIELD(function, STRING),
+	FIELD(file, STRING),
+	FIELD(line, ID),
+	{ 0 },
+};
+#undef SELF
+
 #define SELF struct event_loop
 const struct field event_loop_fields[] = {
 	FIELD(loop, ID),
@@ -25,6 +34,12 @@ const struct field event_loop_fields[] = {
 	FIELD(confidence, REAL),
 	FIELD(marker, STRING),
 	FIELD(reason, STRING),
+	FIELD(code, HEX),
+	FIELD_OBJECTS(where, event_frame_fields),
+	FIELD(rounds, COUNT),
+	FIELD(verdict, STRING),
+	FIELD(total, ID),
+	FIELD(total_is_limit, FLAG),
 	{ 0 },
 };
 #undef SELF
@@ -38,6 +53,7 @@ const struct field event_iteration_fields[] = {
 	FIELD(end_ns, COUNT),
 	FIELD(exact, BOOL),
 	FIELD(late, BOOL),
+	FIELD(done, ID),
 	FIELD_STRUCT(usage, MERGED, event_usage_fields),
 	FIELD_OBJECTS(phases, event_phase_time_fields),
 	FIELD_STRUCT(counters, OBJECT, event_counters_fields),

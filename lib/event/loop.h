@@ -18,6 +18,12 @@ enum loop_method {
 	LOOP_METHOD_WAITS,
 };
 
+struct event_frame {
+	const char *function;
+	const char *file;
+	uint64_t line;
+};
+
 struct event_loop {
 	uint64_t loop;
 	enum loop_state state;
@@ -29,6 +35,13 @@ struct event_loop {
 	double confidence;
 	const char *marker; /* the code that marks an iteration */
 	const char *reason;
+	uint64_t code;                   /* 0 where the loop was not read from the code */
+	const struct event_frame *where; /* its head, then the calls that led there */
+	size_t n_where;
+	uint64_t rounds;
+	const char *verdict;
+	uint64_t total;
+	bool total_is_limit;
 };
 
 struct event_iteration {
@@ -39,6 +52,7 @@ struct event_iteration {
 	uint64_t end_ns;
 	bool exact;
 	bool late;
+	uint64_t done; /* by the program's own count; 0 where unknown */
 	const struct event_usage *usage;
 	const struct event_phase_time *phases;
 	size_t n_phases;
@@ -47,5 +61,6 @@ struct event_iteration {
 
 extern const char *const loop_state_names[];
 extern const char *const loop_method_names[];
+extern const struct field event_frame_fields[];
 extern const struct field event_loop_fields[];
 extern const struct field event_iteration_fields[];

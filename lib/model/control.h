@@ -11,6 +11,7 @@ struct marker_request {
 	pid_t pid;
 	pid_t tid;
 	uint64_t address;
+	bool data;     /* it is hit by reading or writing that byte, not by executing it */
 	uint32_t hits; /* the kernel turns the marker off after so many, whatever becomes of us */
 };
 

@@ -17,9 +17,34 @@ struct area {
 };
 
 /* The target of a backward branch, and the last branch that goes there. */
-struct code_loop {
+struct jump_back {
 	uint64_t head;
 	uint64_t tail;
+};
+
+/* A loop in machine code or in an interpreter's bytecode. */
+struct code_loop {
+	uint64_t code; /* the same in every run of one program */
+	const struct function *function;
+	uint64_t head;   /* where it begins, for locate() */
+	uint64_t marker; /* an instruction that runs once in each round */
+	bool bytecode;   /* that instruction is data, which an interpreter reads to run it */
+	bool epoch;      /* the program's name for a round says that it only repeats the job */
+};
+
+/* The program's own count of a loop. Counts run on over all rounds of the loops around it. */
+struct progress {
+	uint64_t time_ns; /* of the marker's hit at which it held; 0 if it was read just now */
+	uint64_t rounds;  /* finished, from any fixed origin */
+	bool from_start;  /* that origin is the first round */
+	uint64_t total;   /* this and the next are 0 where unknown */
+	uint64_t rounds_per_entry;
+	bool total_is_limit; /* the loop has another way out */
+};
+
+struct source_line {
+	const char *file; /* lasts until the next question */
+	unsigned line;
 };
 
 struct image {
@@ -33,6 +58,25 @@ struct image {
 	const struct function *(*function_named)(struct image *image, const char *name);
 
 	/* A function's loops, the likeliest outer ones first. */
-	size_t (*loops)(struct image *image, const struct function *function, struct code_loop *ret,
+	size_t (*loops)(struct image *image, const struct function *function, struct jump_back *ret,
 	                size_t max);
+
+	/* The loops around an instruction of a function, the outermost first. */
+	size_t (*loops_at)(struct image *image, const struct function *function, uint64_t address,
+	                   struct code_loop *ret, size_t max);
+
+	/* What --marker names, as a loop whose rounds are its runs. Slow: it may read every file.
+	 */
+	bool (*marker_named)(struct image *image, const char *name, struct code_loop *ret);
+
+	/* Whether a loop's code is still where it was. */
+	bool (*holds)(struct image *image, const struct code_loop *loop);
+
+	/* Of a loop that a thread is in, and has a marker on. */
+	bool (*progress)(struct image *image, pid_t tid, const struct code_loop *loop,
+	                 struct progress *ret);
+
+	/* Where an instruction of a function stands in the source. */
+	bool (*locate)(struct image *image, const struct function *function, uint64_t address,
+	               struct source_line *ret);
 };

@@ -65,6 +65,7 @@ struct record_sample {
 
 struct record_mark {
 	uint64_t marker; /* the id of the request that set it */
+	uint64_t sp;     /* the stack pointer, or 0 */
 };
 
 /* Ends at the record's time: first blocked, then waiting for a core. */

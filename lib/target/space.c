@@ -294,7 +294,7 @@ static const struct function *function_named(struct image *image, const char *na
 	return function && function->start != 0 ? function : NULL;
 }
 
-static size_t loops(struct image *image, const struct function *function, struct code_loop *ret,
+static size_t loops(struct image *image, const struct function *function, struct jump_back *ret,
                     size_t max)
 {
 	struct space *space = CONTAINER_OF(image, struct space, image);

@@ -24,7 +24,7 @@ struct sim_function {
 	struct function function;
 	size_t n_sites;
 	size_t n_loops;
-	struct code_loop loops[SITES_MAX];
+	struct jump_back loops[SITES_MAX];
 };
 
 /* The place and the counts of one sim_call. */

@@ -47,7 +47,7 @@ static void lay_out(struct sim *sim, const struct sim_call *call, struct sim_fun
 
 	struct sim_function *function = *call->name ? function_ensure(sim, call) : caller;
 	struct site *site = map_ensure(&sim->sites, (uintptr_t)call);
-	struct code_loop *loop = NULL;
+	struct jump_back *loop = NULL;
 
 	assert(site && function);
 	site->function = &function->function;
@@ -96,7 +96,7 @@ static bool image_area_at(struct image *image, uint64_t address, struct area *re
 }
 
 static size_t image_loops(struct image *image, const struct function *function,
-                          struct code_loop *ret, size_t max)
+                          struct jump_back *ret, size_t max)
 {
 	const struct sim_function *owner = CONTAINER_OF(function, struct sim_function, function);
 	size_t n = MIN(max, owner->n_loops);

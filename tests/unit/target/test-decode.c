@@ -167,7 +167,7 @@ START_TEST(survives_any_bytes)
 	struct rng rng = { 3 };
 	uint8_t bytes[200];
 	size_t accesses = 0;
-	struct code_loop loops[4];
+	struct jump_back loops[4];
 
 	for (int round = 0; round < 5000; round++) {
 		struct code code = { bytes, 1 + rng_below(&rng, sizeof(bytes)) };

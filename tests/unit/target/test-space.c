@@ -158,7 +158,7 @@ START_TEST(finds_functions_and_their_loops)
 {
 	struct image *image = &self.space->image;
 	const struct function *function = image->function_named(image, "nested_loops");
-	struct code_loop loops[4];
+	struct jump_back loops[4];
 
 	ck_assert_ptr_eq(function, self_sample_at(&self, inner_head)->function);
 	ck_assert_uint_eq(function->start, (uintptr_t)nested_loops);

@@ -131,7 +131,7 @@ static void offer_loop_heads(struct candidates *candidates, struct candidate can
                              const struct place *site, const struct code_trail *trail,
                              struct image *image)
 {
-	struct code_loop loops[LOOPS_LISTED];
+	struct jump_back loops[LOOPS_LISTED];
 	size_t n = image->loops(image, candidate.place.function, loops, LOOPS_LISTED);
 	uint64_t reach = site->kind == PLACE_SPOT ? SPOT_SIZE : 1;
 	size_t n_around = 0;

@@ -8,8 +8,8 @@ sources = files(
 uses = ['event']
 needs = []
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('x86/instruction.c')
+  sources += files('x86/cursor.c', 'x86/epilogue.c', 'x86/instruction.c', 'x86/transfer.c')
   needs += cc.find_library('Zydis')
 else
-  sources += files('instruction-fallback.c')
+  sources += files('frame-fallback.c', 'instruction-fallback.c')
 endif

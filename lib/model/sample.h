@@ -85,9 +85,14 @@ struct frame {
 	uint64_t sp; /* the stack pointer before its call; in the innermost frame, the sample's */
 };
 
-/* A sample's call stack, innermost first. Only frames that unwind tables vouch for are in it. */
+/*
+ * A sample's call stack, innermost first. Frames beyond the sample's copy of the stack were read
+ * from the process later. They are a true way to the last copied frame, if not surely this
+ * sample's.
+ */
 struct stack {
 	size_t depth;
+	size_t copied; /* the frames that are not from such a read */
 	bool complete; /* it reaches the thread's first function */
 	struct frame frames[STACK_FRAMES_MAX];
 };

@@ -10,6 +10,10 @@
 /* A full cache starts afresh, and hot code is back at once. These fill tables of 3 and 4 MiB. */
 #define SITES_MAX 24576
 #define PLANS_MAX 12288
+#define LINKS_MAX 12288
+
+/* They are searched one by one. A video encoder's hot assembly has a few hundred. */
+#define STRETCHES_MAX 1024
 
 void catalog_init(struct catalog *catalog)
 {
@@ -17,6 +21,7 @@ void catalog_init(struct catalog *catalog)
 		.binaries = MAP_OF(struct binary *),
 		.sites = MAP_OF(struct site),
 		.plans = MAP_OF(struct plan),
+		.links = MAP_OF(bool),
 		.instructions = decode_cache_new(),
 	};
 }
@@ -28,6 +33,8 @@ void catalog_done(struct catalog *catalog)
 	map_done(&catalog->binaries);
 	map_done(&catalog->sites);
 	map_done(&catalog->plans);
+	map_done(&catalog->links);
+	free(catalog->stretches);
 	free(catalog->instructions);
 }
 
@@ -110,7 +117,7 @@ static void add_rule(struct binary *binary, uint64_t address, struct site *site)
 	if (!binary_look(binary))
 		return;
 
-	site->rule = frames_rule(binary, address);
+	site->rule = frames_rule(binary, address, &site->empty_table);
 	site->ends_call = binary_read(binary, address + 1 - size, bytes, size) == size &&
 	                  decode_ends_in_call((struct code){ bytes, size });
 }
@@ -136,4 +143,26 @@ const struct site *catalog_site(struct catalog *catalog, struct binary *binary, 
 struct plan *catalog_add_plan(struct catalog *catalog, uint64_t key)
 {
 	return add_bounded(&catalog->plans, key, PLANS_MAX);
+}
+
+bool *catalog_add_link(struct catalog *catalog, uint64_t key)
+{
+	return add_bounded(&catalog->links, key, LINKS_MAX);
+}
+
+struct stretch *catalog_find_stretch(struct catalog *catalog, uint64_t owner, uint64_t address)
+{
+	FOREACH(stretch, catalog->stretches, MIN(catalog->n_stretches, STRETCHES_MAX))
+		if (address >= stretch->first && address <= stretch->last &&
+		    stretch->owner == owner)
+			return stretch;
+	return NULL;
+}
+
+struct stretch *catalog_add_stretch(struct catalog *catalog)
+{
+	if (!catalog->stretches)
+		catalog->stretches = calloc(STRETCHES_MAX, sizeof(*catalog->stretches));
+	return catalog->stretches ? &catalog->stretches[catalog->n_stretches++ % STRETCHES_MAX]
+	                          : NULL;
 }

@@ -15,6 +15,16 @@ struct site {
 	uint64_t function; /* its start in the binary, or 0 */
 	bool has_rule;
 	bool ends_call; /* it is the last byte of a call instruction */
+	bool empty_table;
+	struct frame_rule rule;
+};
+
+/* Instructions in a row that share a rule which was inferred from them. */
+struct stretch {
+	uint64_t owner; /* a binary's key, or for code outside binaries the process */
+	uint64_t first;
+	uint64_t last;
+	uint64_t witness; /* a hash of the code, outside binaries */
 	struct frame_rule rule;
 };
 
@@ -22,6 +32,9 @@ struct catalog {
 	struct map binaries; /* key -> struct binary * */
 	struct map sites;
 	struct map plans;
+	struct map links; /* a call and a function -> whether the one may lead to the other */
+	struct stretch *stretches; /* a ring */
+	size_t n_stretches;        /* ever added */
 	struct decode_cache *instructions;
 };
 
@@ -38,5 +51,9 @@ void catalog_put(struct binary *binary);
 const struct site *catalog_site(struct catalog *catalog, struct binary *binary, uint64_t address,
                                 bool with_rule);
 
-/* Room for a plan that the caller then makes. catalog->plans finds it again. */
+/* Room for what the caller then works out. catalog->plans and catalog->links find it again. */
 struct plan *catalog_add_plan(struct catalog *catalog, uint64_t key);
+bool *catalog_add_link(struct catalog *catalog, uint64_t key);
+
+struct stretch *catalog_find_stretch(struct catalog *catalog, uint64_t owner, uint64_t address);
+struct stretch *catalog_add_stretch(struct catalog *catalog);

@@ -246,19 +246,26 @@ static enum frame_kind parse_frame(Dwarf_Frame *frame, uint64_t address, struct 
 	return signal ? FRAME_SIGNAL : FRAME_CALLED;
 }
 
-struct frame_rule frames_rule(struct binary *binary, uint64_t address)
+struct frame_rule frames_rule(struct binary *binary, uint64_t address, bool *ret_empty)
 {
 	CLEANUP(freep) Dwarf_Frame *frame = NULL;
 	struct frames *frames = &binary->frames;
 	struct frame_rule rule = { 0 };
+	Dwarf_Addr row_start, row_end;
 	uint64_t start, end;
 
+	*ret_empty = false;
 	if (!binary->decodable || !frames_bounds(binary, address, &start, &end))
 		return rule;
 
 	if (!frames->cfi)
 		frames->cfi = dwarf_getcfi_elf(binary->elf);
-	if (frames->cfi && dwarf_cfi_addrframe(frames->cfi, address, &frame) == 0)
-		rule.kind = parse_frame(frame, address, &rule);
+	if (!frames->cfi || dwarf_cfi_addrframe(frames->cfi, address, &frame) != 0)
+		return rule;
+
+	rule.kind = parse_frame(frame, address, &rule);
+	dwarf_frame_info(frame, &row_start, &row_end, NULL);
+	*ret_empty = rule.kind == FRAME_CALLED && frame_is_plain(&rule) && row_start == start &&
+	             row_end == end;
 	return rule;
 }

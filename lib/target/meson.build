@@ -1,5 +1,6 @@
 sources = files(
   'binary.c',
+  'calls.c',
   'catalog.c',
   'frames.c',
   'launch.c',

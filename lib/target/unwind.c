@@ -1,51 +1,94 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * Applies one cached rule a frame. Hand-written assembly often has unwind tables that ignore its
- * pushes, so a frame counts only if its return address follows a call instruction and the stack
- * pointer has risen. The stack ends at the first frame that fails this.
+ * Applies one cached rule a frame. A frame counts only if its return address follows a call
+ * instruction and the stack pointer has risen. Two kinds of step need more proof than that:
+ *
+ * - Assembly and JIT code have no unwind tables, or empty ones that ignore their pushes. Their rule
+ *   is inferred from the code.
+ * - The sample's copy of the stack is short. What lies beyond is read from the process now, when
+ *   those calls may have returned.
+ *
+ * From the first such step on, each call must be one that can lead to its callee. Frames that were
+ * read late are kept only if they carry on to the thread's first function, and the others only if
+ * they carry on as far as the copy goes.
  */
 
 #include "target/unwind.h"
+#include "target/calls.h"
+
+/* Each read of the process costs about as much as copying this does. */
+#define LATE_READ_SIZE (4 * KIB)
 
 struct unwinder {
+	struct space *space;
 	const struct record_sample *sample;
 	uint64_t values[FRAME_VALUES];
 	uint32_t known; /* a bit for each value */
+
+	bool inferred;
+	bool late;
+	uint64_t late_start;
+	size_t late_size;
+	uint8_t *late_bytes;
 };
 
-/* bx, sp, bp and r12 to r15: a caller's other registers are lost. */
-#define PRESERVED 0xf038U
+static bool read_word(const uint8_t *bytes, size_t size, uint64_t offset, uint64_t *ret)
+{
+	if (offset > size || size - offset < sizeof(*ret))
+		return false;
 
-static bool evaluate(const struct unwinder *unwinder, const struct frame_move *move, uint64_t *ret)
+	memcpy(ret, bytes + offset, sizeof(*ret));
+	return true;
+}
+
+static bool read_stack(struct unwinder *unwinder, uint64_t address, uint64_t *ret)
 {
 	const struct record_sample *sample = unwinder->sample;
+	ssize_t n;
+
+	if (read_word(sample->stack, sample->stack_size,
+	              address - sample->registers[RECORD_REGISTER_SP], ret) ||
+	    read_word(unwinder->late_bytes, unwinder->late_size, address - unwinder->late_start,
+	              ret))
+		return true;
+
+	/* A frame's saved registers lie just below its return address, which is read first. */
+	unwinder->late = true;
+	unwinder->late_start = address - FRAME_SAVES_MAX * sizeof(*ret);
+	n = space_read(unwinder->space, unwinder->late_start, unwinder->late_bytes, LATE_READ_SIZE);
+	unwinder->late_size = MAX(n, 0);
+	return read_word(unwinder->late_bytes, unwinder->late_size, address - unwinder->late_start,
+	                 ret);
+}
+
+static bool evaluate(struct unwinder *unwinder, const struct frame_move *move, uint64_t *ret)
+{
 	uint64_t value = unwinder->values[move->base] + move->offset;
-	uint64_t offset = value - sample->registers[RECORD_REGISTER_SP];
 
 	if (!(unwinder->known >> move->base & 1))
 		return false;
 
-	if (!move->load) {
+	if (!move->load)
 		*ret = value;
-	} else if ((int64_t)offset < 0 && move->value < RECORD_REGISTERS) {
-		/* An epilogue has popped it already, which compilers do not note. */
-		*ret = unwinder->values[move->value];
-	} else {
-		if (offset > sample->stack_size || sample->stack_size - offset < sizeof(*ret))
-			return false;
-		memcpy(ret, sample->stack + offset, sizeof(*ret));
-	}
+	else if (value >= unwinder->sample->registers[RECORD_REGISTER_SP])
+		return read_stack(unwinder, value, ret);
+	else if (move->value < RECORD_REGISTERS)
+		*ret = unwinder->values[move->value]; /* popped, which compilers do not note */
+	else
+		return false;
 	return true;
 }
 
 static bool step_out(struct unwinder *unwinder, const struct frame_rule *rule)
 {
 	uint64_t saved[FRAME_SAVES_MAX] = { 0 }, *values = unwinder->values;
-	uint32_t known = unwinder->known & PRESERVED;
+	uint32_t known = unwinder->known & FRAME_PRESERVED;
 
-	if (!evaluate(unwinder, &rule->cfa, &values[FRAME_CFA]) ||
-	    values[FRAME_CFA] <= values[RECORD_REGISTER_SP])
+	if (!evaluate(unwinder, &rule->cfa, &values[FRAME_CFA]))
+		return false;
+	values[FRAME_CFA] += rule->cfa_addend;
+	if (values[FRAME_CFA] <= values[RECORD_REGISTER_SP])
 		return false;
 
 	unwinder->known |= 1U << FRAME_CFA;
@@ -62,40 +105,99 @@ static bool step_out(struct unwinder *unwinder, const struct frame_rule *rule)
 	return known >> FRAME_RETURN_ADDRESS & 1;
 }
 
+/* Empty tables are right for the many leaf functions that leave the stack alone. */
+static struct frame_rule find_rule(struct unwinder *unwinder, const struct place *place,
+                                   uint64_t ip)
+{
+	struct frame_rule tabled = place->site ? place->site->rule : (struct frame_rule){ 0 }, rule;
+
+	if (place->end == 0 || (tabled.kind != FRAME_UNKNOWN && !place->site->empty_table))
+		return tabled;
+
+	rule = calls_infer_rule(unwinder->space, place, ip);
+	if (tabled.kind == FRAME_UNKNOWN || !frame_is_plain(&rule))
+		unwinder->inferred = true;
+	return rule.kind == FRAME_UNKNOWN ? tabled : rule;
+}
+
+static bool is_caller(const struct unwinder *unwinder, const struct place *place, uint64_t ip,
+                      const struct function *callee)
+{
+	if (place->site && place->site->rule.kind == FRAME_SIGNAL)
+		return true;
+	if (place->site && (!place->site->ends_call || !(unwinder->inferred || unwinder->late)))
+		return place->site->ends_call;
+	return calls_may_lead(unwinder->space, ip, callee);
+}
+
+static bool spins(struct space *space, const struct stack *stack)
+{
+	FOREACH(frame, stack->frames, stack->depth) {
+		const struct module *module;
+
+		if (frame->function->role == FUNCTION_SPIN)
+			return true;
+		module = space_place(space, frame->ip - (frame != stack->frames), false).module;
+		if (!module || module->runtime != RUNTIME_SYSTEM)
+			break;
+	}
+	return false;
+}
+
 bool unwind(struct space *space, const struct record_sample *sample, struct stack *ret)
 {
-	struct unwinder unwinder = { .sample = sample, .known = (1U << RECORD_REGISTERS) - 1 };
-	bool returns = false, in_system = true, spinning = false;
+	uint8_t late_bytes[LATE_READ_SIZE];
+	struct unwinder unwinder = {
+		.space = space,
+		.sample = sample,
+		.known = (1U << RECORD_REGISTERS) - 1,
+		.late_bytes = late_bytes,
+	};
 	uint64_t ip = sample->ip;
+	bool returns = false;
+	size_t proven = 0;
 
 	memcpy(unwinder.values, sample->registers, RECORD_REGISTERS * sizeof(uint64_t));
-	ret->depth = 0;
+	ret->depth = ret->copied = 0;
 	ret->complete = false;
 
 	while (ret->depth < STACK_FRAMES_MAX) {
 		/* A call may be a function's last instruction: look at it, not at what follows. */
 		struct place place = space_place(space, ip - returns, true);
-		const struct site *site = place.site;
+		struct frame_rule rule;
+		struct site site;
 
-		if (ret->depth > 0 && place.end == 0)
-			space_refresh(space); /* for the next stack, if this is a new library */
-		if (ret->depth > 0 && (place.end == 0 || (returns && site && !site->ends_call &&
-		                                          site->rule.kind != FRAME_SIGNAL)))
+		if (place.site) { /* it must outlast other questions */
+			site = *place.site;
+			place.site = &site;
+		}
+		if (ret->depth > 0 && place.end == 0) {
+			if (!unwinder.inferred && !unwinder.late)
+				space_refresh(
+					space); /* for the next stack, if it is a new library */
+			break;
+		}
+		if (returns &&
+		    !is_caller(&unwinder, &place, ip, ret->frames[ret->depth - 1].function))
 			break;
 
 		ret->frames[ret->depth++] =
 			(struct frame){ place.function, ip, unwinder.values[RECORD_REGISTER_SP] };
-		spinning |= in_system && place.function->role == FUNCTION_SPIN;
-		in_system &= place.module && place.module->runtime == RUNTIME_SYSTEM;
+		if (!unwinder.late)
+			ret->copied = ret->depth;
+		if (!unwinder.late && !unwinder.inferred)
+			proven = ret->depth;
 
-		if (!site || site->rule.kind == FRAME_UNKNOWN)
-			break;
-		ret->complete = site->rule.kind == FRAME_OUTERMOST;
-		if (ret->complete || !step_out(&unwinder, &site->rule))
+		rule = find_rule(&unwinder, &place, ip);
+		ret->complete = rule.kind == FRAME_OUTERMOST;
+		if (ret->complete || rule.kind == FRAME_UNKNOWN || !step_out(&unwinder, &rule))
 			break;
 
-		returns = site->rule.kind == FRAME_CALLED;
+		returns = rule.kind == FRAME_CALLED;
 		ip = unwinder.values[FRAME_RETURN_ADDRESS];
 	}
-	return spinning;
+
+	if (!ret->complete && ret->depth < STACK_FRAMES_MAX)
+		ret->depth = ret->copied = unwinder.late ? ret->copied : proven;
+	return spins(space, ret);
 }

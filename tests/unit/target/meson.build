@@ -7,5 +7,6 @@ if host_machine.cpu_family() == 'x86_64'
   unit_tests += {
     'decode': {'sources': files('test-decode.c')},
     'space': {'sources': files('self.c', 'test-space.c')},
+    'unwind': {'sources': files('self.c', 'test-unwind.c')},
   }
 endif

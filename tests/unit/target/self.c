@@ -2,7 +2,6 @@
 #include "self.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file file)
@@ -32,28 +31,34 @@ void self_done(struct self *self)
 	catalog_done(&self->catalog);
 }
 
-__attribute__((noinline)) void self_capture(struct self *self)
+void self_capture_context(struct self *self, const ucontext_t *context)
 {
 	static const int order[RECORD_REGISTERS] = {
 		REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
 		REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
 	};
-	ucontext_t context = { 0 };
 	ssize_t size;
 
-	getcontext(&context);
 	for (size_t i = 0; i < RECORD_REGISTERS; i++)
-		self->registers[i] = context.uc_mcontext.gregs[order[i]];
+		self->registers[i] = context->uc_mcontext.gregs[order[i]];
 
 	/* Through the kernel, which stops at the stack's end and which no sanitiser checks. */
 	size = space_read(self->space, self->registers[RECORD_REGISTER_SP], self->stack_copy,
 	                  sizeof(self->stack_copy));
 	self->record.sample = (struct record_sample){
-		.ip = context.uc_mcontext.gregs[REG_RIP],
+		.ip = context->uc_mcontext.gregs[REG_RIP],
 		.registers = self->registers,
 		.stack = self->stack_copy,
 		.stack_size = MAX(size, 0),
 	};
+}
+
+__attribute__((noinline)) void self_capture(struct self *self)
+{
+	ucontext_t context = { 0 };
+
+	getcontext(&context);
+	self_capture_context(self, &context);
 }
 
 void self_resolve(struct self *self)

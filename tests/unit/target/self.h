@@ -4,6 +4,7 @@
 /* The test process as its own target. */
 
 #include "target/resolve.h"
+#include <ucontext.h>
 
 struct self {
 	struct target_reader reader;
@@ -24,6 +25,7 @@ void self_done(struct self *self);
 
 /* Sets `record` to a sample at the return from this call, with registers and a stack. */
 void self_capture(struct self *self);
+void self_capture_context(struct self *self, const ucontext_t *context);
 
 /* Sets `sample` and `stack` from `record`. */
 void self_resolve(struct self *self);

@@ -91,6 +91,7 @@ START_TEST(a_short_copy_gives_a_true_prefix)
 
 	run_thread(thread_main, 20);
 	whole = self.stack;
+	closep(&self.space->memory_fd); /* as in a recording, nothing can be read late */
 	while (self.record.sample.stack_size > 8) {
 		self.record.sample.stack_size -= 7;
 		self_resolve(&self);
@@ -335,7 +336,7 @@ START_TEST(survives_damaged_files)
 
 			found += symbols_function_at(binary, address, &symbol);
 			symbols_variable_at(binary, address, &symbol);
-			frames_rule(binary, address);
+			frames_rule(binary, address, &(bool){ false });
 		}
 		symbols_function_named(binary, "main", &symbol.start);
 	}

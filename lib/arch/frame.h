@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* How a function returns and how it was called, as its machine code tells. That may be any bytes.
+ */
+
+#include "model/record.h"
+
+/* Beyond the general registers. The canonical frame address is the caller's stack pointer. */
+#define FRAME_CFA RECORD_REGISTERS
+#define FRAME_RETURN_ADDRESS (RECORD_REGISTERS + 1)
+#define FRAME_LOST (RECORD_REGISTERS + 2) /* a value that is never known */
+#define FRAME_VALUES (RECORD_REGISTERS + 3)
+
+/* A bit for each register that a callee preserves: bx, sp, bp and r12 to r15. */
+#define FRAME_PRESERVED 0xf038U
+
+/* The return address, and those registers but for sp. */
+#define FRAME_SAVES_MAX 7
+
+enum frame_kind {
+	FRAME_UNKNOWN,
+	FRAME_CALLED,
+	FRAME_SIGNAL, /* it returns to an interrupted instruction, not to one after a call */
+	FRAME_OUTERMOST,
+};
+
+/* value = base + offset, or what the stack holds there. */
+struct frame_move {
+	int32_t offset;
+	uint8_t value;
+	uint8_t base;
+	bool load;
+};
+
+/* How to get the caller's registers. */
+struct frame_rule {
+	struct frame_move cfa;
+	int32_t cfa_addend; /* after the load */
+	struct frame_move saves[FRAME_SAVES_MAX];
+	uint8_t n_saves;
+	uint8_t kind;
+};
+
+/* Whether the return address is on top of the stack, as on entry. */
+static inline bool frame_is_plain(const struct frame_rule *rule)
+{
+	return rule->cfa.base == RECORD_REGISTER_SP && !rule->cfa.load &&
+	       rule->cfa.offset == sizeof(uint64_t);
+}
+
+struct code_reader {
+	/* Returns how many bytes it could copy. */
+	size_t (*read)(struct code_reader *reader, uint64_t address, void *buffer, size_t size);
+};
+
+/*
+ * Works out the rule at an instruction by following the code to a return. The answer, which may be
+ * FRAME_UNKNOWN, also holds for the instructions after it up to the one at `ret_last`.
+ */
+struct frame_rule frame_infer(struct code_reader *reader, uint64_t address, uint64_t *ret_last);
+
+enum transfer_kind {
+	TRANSFER_DIRECT,
+	TRANSFER_SLOT, /* to the address that is stored at `address` */
+	TRANSFER_ANYWHERE,
+};
+
+/* Where a call or a jump goes. */
+struct transfer {
+	enum transfer_kind kind;
+	uint64_t address;
+};
+
+/* The call that ends at a return address, if there is one. */
+bool frame_call_before(struct code_reader *reader, uint64_t address, struct transfer *ret);
+
+/* The jump with which a stub for a dynamically linked function begins, if that is one. */
+bool frame_stub_at(struct code_reader *reader, uint64_t address, struct transfer *ret);
+
+/* The jumps that leave a function. Where `max` is too few, the last goes anywhere. */
+size_t frame_exits(struct code_reader *reader, uint64_t start, uint64_t end, struct transfer *ret,
+                   size_t max);

@@ -2,7 +2,7 @@
 
 /*
  * Opening a handle can wait for ever: on a lock that the target holds, or on a filesystem that it
- * serves. So each job has a thread for it, which shares nothing with the main loop but two flags.
+ * serves. So each job has a thread for it, which shares nothing with the main loop but its atomics.
  *
  * A task is checked before and after its handle is opened, through one descriptor of /proc/TID.
  * If it died, its number was reused or it gained privilege in between, the handle is dropped.
@@ -10,6 +10,7 @@
 
 #include "gate.h"
 #include "kernel/opener.h"
+#include "kernel/proc.h"
 #include "packet.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -33,6 +34,7 @@ struct gate {
 	int pidfd;
 	int done_fd;
 	pthread_t thread;
+	_Atomic uint64_t charged_ns;
 	atomic_bool queued;
 	atomic_bool done;
 };
@@ -117,17 +119,20 @@ static bool names_thread(enum handle_kind kind)
 	       kind == HANDLE_MARKER;
 }
 
-static int gate_open(struct gate *gate, const struct handle_request *request,
-                     struct handle_reply *reply)
+static int gate_open(struct gate *gate, struct handle_request *request, struct handle_reply *reply)
 {
 	struct handle_provider *provider = opener_provider(gate->opener);
 	CLEANUP(closep) int task_fd = -1;
 	int r;
 
+	if (request->kind == HANDLE_COST)
+		return 0;
 	if (request->kind == HANDLE_SOURCES)
 		return gate_open_sources(gate, request, reply);
 
-	task_fd = identity_open(names_thread(request->kind) ? request->tid : request->pid);
+	if (!names_thread(request->kind))
+		request->tid = proc_live_thread(request->pid);
+	task_fd = identity_open(request->tid);
 	r = task_fd < 0 ? task_fd : gate_check(gate, task_fd, request->pid);
 	if (r >= 0)
 		r = provider->open(provider, request, reply);
@@ -157,6 +162,7 @@ static int gate_serve(struct gate *gate)
 
 	memset(&reply, 0, sizeof(reply)); /* the padding too */
 	reply.result = gate_open(gate, &request, &reply.handles);
+	reply.handles.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + gate->charged_ns;
 	r = packet_send(gate->socket_fd, &reply, sizeof(reply), reply.handles.fds,
 	                reply.handles.n_fds);
 	handle_reply_done(&reply.handles);
@@ -220,6 +226,11 @@ int gate_new(const struct gate_config *config, struct gate **ret)
 void gate_close(struct gate *gate)
 {
 	shutdown(gate->socket_fd, SHUT_RDWR);
+}
+
+void gate_charge(struct gate *gate, uint64_t cpu_ns)
+{
+	gate->charged_ns += cpu_ns;
 }
 
 bool gate_is_queued(const struct gate *gate)

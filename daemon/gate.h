@@ -29,6 +29,9 @@ int gate_new(const struct gate_config *config, struct gate **ret);
 /* Ends it without waiting for the worker. */
 void gate_close(struct gate *gate);
 
+/* Adds CPU time that the main loop has spent on the job to what the worker is told. */
+void gate_charge(struct gate *gate, uint64_t cpu_ns);
+
 /* Whether the worker waits for its sources, perhaps behind other jobs that start. */
 bool gate_is_queued(const struct gate *gate);
 

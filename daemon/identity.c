@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "identity.h"
+#include "kernel/proc.h"
 #include "util/array.h"
 #include "util/fd.h"
 #include <errno.h>
@@ -157,11 +158,26 @@ int identity_read(int task_fd, struct identity *ret)
 	return r;
 }
 
-int identity_of(pid_t tid, struct identity *ret)
+static int identity_of_thread(pid_t tid, struct identity *ret)
 {
 	CLEANUP(closep) int fd = identity_open(tid);
 
 	return fd < 0 ? fd : identity_read(fd, ret);
+}
+
+int identity_of(pid_t pid, struct identity *ret)
+{
+	struct identity other;
+	int r = identity_of_thread(pid, ret);
+
+	if (r != -ESRCH)
+		return r;
+	r = identity_of_thread(proc_live_thread(pid), &other);
+	if (r >= 0 && other.pid != pid)
+		return -ESRCH;
+	if (r >= 0)
+		*ret = other;
+	return r;
 }
 
 int identity_read_groups(int task_fd, gid_t **ret)

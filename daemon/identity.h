@@ -49,7 +49,9 @@ int identity_open(pid_t tid);
 
 /* -ESRCH once the task is exiting, -ENOTSUP for a kernel thread, -EACCES if we may not look. */
 int identity_read(int task_fd, struct identity *ret);
-int identity_of(pid_t tid, struct identity *ret);
+
+/* The same by number. Where a main thread has exited, the next thread stands for its process. */
+int identity_of(pid_t pid, struct identity *ret);
 
 /* Returns the number of supplementary groups, and an array of them to free. */
 int identity_read_groups(int task_fd, gid_t **ret);

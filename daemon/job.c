@@ -76,6 +76,8 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *co
 	struct job *job = context;
 	ssize_t size = recv(fd, text, EVENT_SIZE_MAX, MSG_DONTWAIT | MSG_TRUNC);
 
+	job->served = true;
+
 	/* A worker that ends with our request unread resets the socket. Its events still follow. */
 	if (size < 0 && (errno == EAGAIN || errno == ECONNRESET))
 		return 0;
@@ -233,6 +235,7 @@ int job_new(sd_event *event, const struct config *config, const struct gate_conf
 		return -ENOMEM;
 	relay_init(&job->relay, setup.job_id);
 	job->clearance = *clearance;
+	job->served = true;
 	job->heard_ns = clock_ns(CLOCK_MONOTONIC);
 	job->timeout_ns = config->worker_timeout;
 	job->pidfd = fcntl(target->pidfd, F_DUPFD_CLOEXEC, 0);

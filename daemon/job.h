@@ -19,6 +19,7 @@ struct job {
 	bool released; /* and it holds nothing of the target's, or will not let go */
 	bool resumes;  /* it stays in the descriptor store for the next daemon */
 	bool stopping;
+	bool served; /* in this turn of the event loop */
 	int failure; /* why it is over without having started */
 	struct error error;
 

@@ -9,6 +9,7 @@
 #include "client/protocol.h"
 #include "connection.h"
 #include "log.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <inttypes.h>
@@ -215,6 +216,20 @@ static void remove_job(struct manager *manager, struct job *job)
 	update_account(manager, account);
 }
 
+/* A turn handles one event. If that was a job's, so was the waking and the writing to readers. */
+static void charge_turn(struct manager *manager)
+{
+	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct job *job;
+
+	TAILQ_FOREACH(job, &manager->jobs, link) {
+		if (job->served && job->gate)
+			gate_charge(job->gate, cpu_ns - manager->cpu_ns);
+		job->served = false;
+	}
+	manager->cpu_ns = cpu_ns;
+}
+
 void manager_settle(struct manager *manager)
 {
 	struct connection *next_connection = LIST_FIRST(&manager->connections);
@@ -237,6 +252,7 @@ void manager_settle(struct manager *manager)
 		else
 			relay_trim(&job->relay, manager->replay_bytes, job->max_bytes);
 	}
+	charge_turn(manager);
 }
 
 static int on_wake(sd_event_source *source, int fd, uint32_t events, void *context)

@@ -12,6 +12,7 @@ struct manager {
 	struct config config;
 	struct identity self;
 	bool stopping;
+	uint64_t cpu_ns; /* of the event loop, at the end of its last turn */
 
 	TAILQ_HEAD(, job) jobs; /* oldest first */
 	size_t replay_bytes;    /* of each job */

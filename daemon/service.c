@@ -3,6 +3,7 @@
 /* The daemon's life: signals, and what it tells and takes from systemd. */
 
 #include "service.h"
+#include "kernel/namespace.h"
 #include "listener.h"
 #include "log.h"
 #include "util/clock.h"
@@ -128,6 +129,11 @@ int service_run(const struct config *config, const char *config_path, const char
 	CLEANUP(service_done) struct service service = { .config_path = config_path };
 	int r;
 
+	/* Who may see what is read from /proc, so there must be no doubt whose files those are. */
+	if (namespace_proc_depth() != 0)
+		return error_set(error, -ENOENT,
+		                 "/proc is not that of this pid namespace; mount one with "
+		                 "'mount -t proc proc /proc'");
 	prepare_process();
 	r = service_init(&service, config);
 	if (r < 0)

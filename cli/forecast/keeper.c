@@ -9,6 +9,7 @@
 
 #include "forecast/keeper.h"
 #include "job/follower.h"
+#include "kernel/proc.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/format.h"
@@ -145,11 +146,11 @@ static void watch(struct keeper *keeper, struct follower *follower)
 
 static void kill_children(void)
 {
-	CLEANUP(fclosep) FILE *list = fopen("/proc/thread-self/children", "re");
-	pid_t pid;
+	CLEANUP(pids_done) struct pids children = { 0 };
 
-	while (list && fscanf(list, "%d", &pid) == 1)
-		kill(pid, SIGKILL);
+	proc_list_children(getpid(), gettid(), &children);
+	FOREACH(pid, children.items, children.count)
+		kill(*pid, SIGKILL);
 }
 
 static void end_processes(struct keeper *keeper)

@@ -8,6 +8,7 @@
 
 #include "worker/sandbox.h"
 #include "identity.h"
+#include "kernel/proc.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +37,7 @@ static const char *const allowed_calls[] = {
 	"epoll_ctl",
 	"epoll_pwait",
 	"epoll_wait",
+	"eventfd2",
 	"exit",
 	"exit_group",
 	"fstat",
@@ -120,7 +122,7 @@ static int limit_memory(const struct worker_setup *setup)
 /* The worker opens the target's files with its own rights, and a program may be a group's alone. */
 static int take_groups(const struct worker_setup *setup)
 {
-	CLEANUP(closep) int task_fd = identity_open(setup->pid);
+	CLEANUP(closep) int task_fd = identity_open(proc_live_thread(setup->pid));
 	CLEANUP(freep) gid_t *groups = NULL;
 	struct identity task;
 	int n = identity_read_groups(task_fd, &groups);

@@ -29,6 +29,7 @@ enum handle_kind {
 	HANDLE_IO,          /* /proc/PID/io */
 	HANDLE_MAPPED_FILE, /* an O_PATH descriptor of the file mapped at an address */
 	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
+	HANDLE_COST,        /* nothing but the reply's `cpu_ns`; names no task */
 	HANDLE_KINDS,
 };
 
@@ -51,6 +52,7 @@ struct handle_request {
 struct handle_sources {
 	struct pmu_plan plan;
 	struct costs costs;
+	int64_t clock_offset_ns; /* makes the time of a record that of our CLOCK_MONOTONIC */
 	bool bpf;
 	char bpf_reason[256]; /* why not, unless the user asked for that */
 };
@@ -59,6 +61,7 @@ struct handle_reply {
 	size_t n_fds;
 	int fds[HANDLE_FDS_MAX]; /* close-on-exec, and the receiver's to close */
 	struct handle_sources sources;
+	uint64_t cpu_ns;    /* that other threads than the asking one have spent on the job */
 	struct error error; /* may explain a failure */
 };
 

@@ -2,6 +2,7 @@ sources = files(
   'attr.c',
   'calibrate.c',
   'handle.c',
+  'namespace.c',
   'opener.c',
   'proc.c',
   'ring.c',

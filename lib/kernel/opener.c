@@ -3,6 +3,7 @@
 #include "kernel/advice/adviser.h"
 #include "kernel/attr.h"
 #include "kernel/calibrate.h"
+#include "kernel/namespace.h"
 #include "kernel/probes.h"
 #include "kernel/proc.h"
 #include "util/fd.h"
@@ -39,11 +40,16 @@ static int open_sources(struct opener *opener, struct handle_reply *reply)
 
 	if (opener->sources.plan.n_groups > 0)
 		return -EALREADY;
+	if (namespace_proc_depth() < 0)
+		return error_set(&reply->error, -ENOENT,
+		                 "/proc is missing, or is that of an unrelated pid namespace; "
+		                 "mount it with 'mount -t proc proc /proc'");
 	r = pmu_select(&opener->options, false, &sources->plan, &reply->error);
 	if (r < 0)
 		return r;
 	sources->bpf = !opener->options.no_bpf && probes_new(&opener->probes, reply, &why) == 0;
 	text_copy(sources->bpf_reason, sizeof(sources->bpf_reason), why.message);
+	sources->clock_offset_ns = namespace_clock_offset_ns();
 	sources->costs = calibrate(sources);
 	opener->sources = *sources;
 	return 0;
@@ -100,6 +106,19 @@ static int open_marker(const struct handle_request *request)
 	return fd == -ENOENT || fd == -ENODEV ? -EOPNOTSUPP : fd;
 }
 
+/* A request for a whole process gets through any thread that still has its memory. */
+static pid_t thread_for(const struct handle_request *request)
+{
+	return request->tid == request->pid ? proc_live_thread(request->pid) : request->tid;
+}
+
+static int open_mapped(const struct handle_request *request)
+{
+	pid_t tid = thread_for(request);
+
+	return tid < 0 ? tid : proc_open_mapped(request->pid, tid, request->address);
+}
+
 static int open_proc(const struct handle_request *request)
 {
 	static const char *const names[] = {
@@ -108,15 +127,19 @@ static int open_proc(const struct handle_request *request)
 		[PROC_FILE_CMDLINE] = "cmdline",
 		[PROC_FILE_ENVIRON] = "environ",
 	};
+	pid_t tid = thread_for(request);
 
 	if ((size_t)request->file >= ELEMENTSOF(names))
 		return -EINVAL;
-	return proc_open(request->pid, 0, names[request->file], O_RDONLY);
+	return tid < 0 ? tid : proc_open(request->pid, tid, names[request->file], O_RDONLY);
 }
 
 static int open_kind(struct opener *opener, const struct handle_request *request,
                      struct handle_reply *reply)
 {
+	if (request->kind == HANDLE_COST)
+		return 0;
+
 	/* To perf_event_open(), 0 is the caller and -1 is everyone. */
 	if (request->kind != HANDLE_SOURCES && (request->pid <= 0 || request->tid <= 0))
 		return -EINVAL;
@@ -139,7 +162,7 @@ static int open_kind(struct opener *opener, const struct handle_request *request
 	case HANDLE_IO:
 		return reply_add(reply, proc_open(request->pid, 0, "io", O_RDONLY));
 	case HANDLE_MAPPED_FILE:
-		return reply_add(reply, proc_open_mapped(request->pid, request->address));
+		return reply_add(reply, open_mapped(request));
 	case HANDLE_ADVISER:
 		return reply_add(reply,
 		                 adviser_open(request->pid, &opener->options, opener->quota));

@@ -71,7 +71,7 @@ static int join_programs(struct probes *probes)
 
 	pthread_mutex_lock(&programs.lock);
 	r = programs.skeleton ? 0 : load(&programs.skeleton);
-	if (r == 0) {
+	if (programs.skeleton) {
 		*probes = (struct probes){ programs.skeleton, ++programs.last_job };
 		programs.n_jobs++;
 	}
@@ -109,7 +109,7 @@ int probes_new(struct probes **ret, struct handle_reply *reply, struct error *er
 	struct probes *probes = calloc(1, sizeof(*probes));
 	int r = probes ? join_programs(probes) : -ENOMEM;
 
-	if (r == 0)
+	if (probes && probes->skeleton)
 		r = add_job(probes, reply);
 	if (r < 0) {
 		probes_free(probes);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "kernel/proc.h"
+#include "kernel/namespace.h"
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -39,19 +40,28 @@ int pids_add(struct pids *pids, pid_t pid)
 	return r;
 }
 
-int proc_open(pid_t pid, pid_t tid, const char *name, int flags)
+/* By /proc's own numbers. A thread's number alone leads to the files of its process. */
+static int open_numbered(pid_t process, pid_t thread, const char *name, int flags)
 {
 	char path[PATH_MAX + 64];
 	int fd;
 
-	if (tid > 0)
-		snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, name);
+	if (process < 0 || thread < 0)
+		return -ESRCH;
+	if (thread > 0)
+		snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", process, thread, name);
 	else
-		snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+		snprintf(path, sizeof(path), "/proc/%d/%s", process, name);
 	fd = open(path, flags | O_CLOEXEC);
 	if (fd < 0)
 		return errno == ENOENT ? -ESRCH : -errno;
 	return fd;
+}
+
+int proc_open(pid_t pid, pid_t tid, const char *name, int flags)
+{
+	return open_numbered(namespace_to_proc(pid, pid), tid > 0 ? namespace_to_proc(pid, tid) : 0,
+	                     name, flags);
 }
 
 static FILE *proc_fopen(pid_t pid, pid_t tid, const char *name)
@@ -95,7 +105,7 @@ int proc_parse_stat(const char *text, struct proc_stat *ret)
 		next = end;
 	}
 	*ret = (struct proc_stat){
-		.ppid = (pid_t)fields[STAT_PPID],
+		.ppid = namespace_from_proc((pid_t)fields[STAT_PPID]),
 		.exiting = fields[STAT_FLAGS] & PF_EXITING,
 		.has_execd = !(fields[STAT_FLAGS] & PF_FORKNOEXEC),
 		.minor_faults = fields[STAT_MINOR_FAULTS],
@@ -136,20 +146,26 @@ bool proc_has_thread(pid_t pid, pid_t tid)
 	return fd >= 0;
 }
 
+static int add_listed(struct pids *pids, pid_t number)
+{
+	pid_t pid = namespace_from_proc(number);
+
+	return pid > 0 ? pids_add(pids, pid) : 0;
+}
+
 int proc_list_threads(pid_t pid, struct pids *threads)
 {
-	CLEANUP(closedirp) DIR *directory = NULL;
+	CLEANUP(closep) int fd = proc_open(pid, 0, "task", O_RDONLY | O_DIRECTORY);
+	CLEANUP(closedirp) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
-	char path[32];
 	int r = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	directory = opendir(path);
 	if (!directory)
-		return errno == ENOENT ? -ESRCH : -errno;
+		return fd < 0 ? fd : -errno;
+	TAKE_FD(fd);
 	while (r == 0 && (entry = readdir(directory)))
 		if (entry->d_name[0] != '.')
-			r = pids_add(threads, (pid_t)strtol(entry->d_name, NULL, 10));
+			r = add_listed(threads, (pid_t)strtol(entry->d_name, NULL, 10));
 	return r;
 }
 
@@ -161,8 +177,31 @@ int proc_list_children(pid_t pid, pid_t tid, struct pids *children)
 	if (!file)
 		return -errno;
 	while (r == 0 && fscanf(file, "%d", &child) == 1)
-		r = pids_add(children, child);
+		r = add_listed(children, child);
 	return r;
+}
+
+/* Returns 1, 0 or a negative errno. No lock that the task can hold delays this file. */
+static int has_memory(pid_t pid, pid_t tid)
+{
+	char size[2];
+	ssize_t n = proc_read(pid, tid, "statm", size, sizeof(size));
+
+	return n <= 0 ? (int)n : size[0] != '0';
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+	CLEANUP(pids_done) struct pids threads = { 0 };
+	int r = has_memory(pid, pid);
+
+	if (r != 0)
+		return r < 0 ? r : pid;
+	proc_list_threads(pid, &threads);
+	FOREACH(tid, threads.items, threads.count)
+		if (has_memory(pid, *tid) > 0)
+			return *tid;
+	return -ESRCH;
 }
 
 static bool ids_differ(const char *status, const char *key)
@@ -182,20 +221,21 @@ bool proc_is_setid(pid_t pid)
 }
 
 /* The way without privileges. Of deleted files it reaches only the program itself. */
-static int open_by_path(pid_t pid, const char *path)
+static int open_by_path(pid_t number, const char *path)
 {
 	char link[32], name[PATH_MAX + 8] = { 0 };
 
-	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	snprintf(link, sizeof(link), "/proc/%d/exe", number);
 	if (readlink(link, name, sizeof(name) - 1) > 0 && streq(name, path))
-		return proc_open(pid, 0, "exe", O_PATH);
+		return open_numbered(number, 0, "exe", O_PATH);
 	snprintf(name, sizeof(name), "root%s", path);
-	return proc_open(pid, 0, name, O_PATH);
+	return open_numbered(number, 0, name, O_PATH);
 }
 
-int proc_open_mapped(pid_t pid, uint64_t address)
+int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address)
 {
-	CLEANUP(fclosep) FILE *maps = proc_fopen(pid, 0, "maps");
+	pid_t number = namespace_to_proc(pid, tid);
+	CLEANUP(fclosep) FILE *maps = proc_fopen(pid, tid, "maps");
 	CLEANUP(freep) char *line = NULL;
 	size_t capacity = 0;
 
@@ -213,8 +253,8 @@ int proc_open_mapped(pid_t pid, uint64_t address)
 			break;
 		path[strcspn(path, "\n")] = '\0';
 		snprintf(name, sizeof(name), "map_files/%lx-%lx", start, end);
-		fd = proc_open(pid, 0, name, O_PATH);
-		return fd == -EPERM ? open_by_path(pid, path) : fd;
+		fd = open_numbered(number, 0, name, O_PATH);
+		return fd == -EPERM ? open_by_path(number, path) : fd;
 	}
 	return -ENOENT;
 }

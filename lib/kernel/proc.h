@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* What /proc tells anyone about a task. A task that is gone gives -ESRCH. */
+/* What /proc tells anyone about a task, by our own pids. A task that is gone gives -ESRCH. */
 
 #include "util/macro.h"
 #include <sys/types.h>
@@ -41,6 +41,12 @@ uint64_t proc_value(const char *text, const char *key);
 
 bool proc_has_thread(pid_t pid, pid_t tid);
 
+/*
+ * The first thread that has not exited. A main thread that has shows nothing of the process's
+ * memory, command line or root any more, so those are read through this one.
+ */
+pid_t proc_live_thread(pid_t pid);
+
 /* These add to the list. */
 int proc_list_threads(pid_t pid, struct pids *threads);
 int proc_list_children(pid_t pid, pid_t tid, struct pids *children);
@@ -48,5 +54,5 @@ int proc_list_children(pid_t pid, pid_t tid, struct pids *children);
 /* Whether its real and effective ids differ, as after the exec of a setuid or setgid program. */
 bool proc_is_setid(pid_t pid);
 
-/* An O_PATH descriptor of the file that a process has mapped at an address. */
-int proc_open_mapped(pid_t pid, uint64_t address);
+/* An O_PATH descriptor of the file that a live thread has mapped at an address. */
+int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address);

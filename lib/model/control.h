@@ -63,5 +63,5 @@ struct costs {
 	double sample_ns;       /* measured: the target's time for one sample */
 	double stack_sample_ns; /* the same with a copy of the stack */
 	double hit_ns;          /* and for one hit of a marker */
-	uint64_t own_cpu_ns;    /* our own CPU time since the job began */
+	uint64_t own_cpu_ns;    /* our own CPU time for the job, the broker's included */
 };

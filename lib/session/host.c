@@ -43,7 +43,8 @@ static size_t read_command(struct host *host, pid_t pid, const char *const *comm
 {
 	char *text = host->command_text;
 	ssize_t size = command ? pack_command(text, sizeof(host->command_text), command)
-	                       : proc_read(pid, 0, "cmdline", text, sizeof(host->command_text));
+	                       : proc_read(pid, proc_live_thread(pid), "cmdline", text,
+	                                   sizeof(host->command_text));
 	size_t n = 0;
 
 	for (ssize_t at = 0; at < size && n < HOST_WORDS_MAX; at += (ssize_t)strlen(text + at) + 1)

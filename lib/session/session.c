@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/session.h"
+#include "kernel/proc.h"
 #include "session/advisers.h"
 #include "session/host.h"
 #include "session/pipeline.h"
@@ -9,6 +10,9 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+
+/* Asking the broker for its CPU time costs some, too. */
+#define BROKER_COST_INTERVAL_NS (2 * NS_PER_S)
 
 struct session {
 	struct control control;
@@ -24,7 +28,8 @@ struct session {
 	char reason[768];
 	const char *counter_names[RECORD_COUNTERS_MAX];
 	struct costs costs;
-	uint64_t cpu_origin_ns; /* of our thread: what an adviser does is work for the job */
+	uint64_t broker_cpu_ns;
+	uint64_t next_broker_ns;
 	bool finished;
 };
 
@@ -66,27 +71,36 @@ static int advise(struct control *control, const struct advice_request *request)
 	return advisers_send(&session_of(control)->advisers, request);
 }
 
+/* A process is often gone by the time that we hear of it, and then not worth a broker's time. */
+static int open_handle(struct target_reader *reader, const struct handle_request *request)
+{
+	struct session *session = CONTAINER_OF(reader, struct session, reader);
+
+	return proc_has_thread(request->pid, request->tid)
+	               ? handle_open_fd(session->provider, request)
+	               : -ESRCH;
+}
+
 static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file file)
 {
 	struct handle_request request = {
 		.kind = HANDLE_PROC, .pid = pid, .tid = pid, .file = file
 	};
 
-	return handle_open_fd(CONTAINER_OF(reader, struct session, reader)->provider, &request);
+	return open_handle(reader, &request);
 }
 
 /* The provider only finds the file. Opening it here grants nothing that we could not read anyway.
  */
 static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address, const char *path)
 {
-	struct session *session = CONTAINER_OF(reader, struct session, reader);
 	struct handle_request request = {
 		.kind = HANDLE_MAPPED_FILE,
 		.pid = pid,
 		.tid = pid,
 		.address = address,
 	};
-	CLEANUP(closep) int found = handle_open_fd(session->provider, &request);
+	CLEANUP(closep) int found = open_handle(reader, &request);
 	struct stat status;
 	char link[32];
 	int fd;
@@ -169,7 +183,6 @@ int session_new(const struct session_config *config, struct session **ret, struc
 	};
 	session->reader = (struct target_reader){ open_proc, open_mapped };
 	session->provider = config->provider;
-	session->cpu_origin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	raise_file_limit();
 	r = live_new(config->provider, config->pid, config->command, &session->live, error);
@@ -212,11 +225,26 @@ static void take_record(void *context, const struct record *record)
 	pipeline_feed(session->pipeline, record);
 }
 
+/* Of our threads only this one counts: what an adviser does is work for the job. */
+static void count_cpu(struct session *session, uint64_t now_ns, bool last)
+{
+	const struct handle_request request = { .kind = HANDLE_COST };
+	struct handle_reply reply;
+
+	if ((last || now_ns >= session->next_broker_ns) &&
+	    session->provider->open(session->provider, &request, &reply) == 0) {
+		session->broker_cpu_ns = reply.cpu_ns;
+		session->next_broker_ns = now_ns + BROKER_COST_INTERVAL_NS;
+	}
+	session->costs.own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + session->broker_cpu_ns;
+}
+
 /* `reason` is NULL unless the job is to end whatever its processes do. */
 static void advance(struct session *session, const char *reason)
 {
 	struct advice_result result;
 	uint64_t now_ns, next_ns;
+	bool last;
 
 	if (session->finished)
 		return;
@@ -224,9 +252,10 @@ static void advance(struct session *session, const char *reason)
 	while (advisers_receive(&session->advisers, &result))
 		engine_advised(session->engine, &result);
 
-	session->costs.own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - session->cpu_origin_ns;
+	last = reason || live_is_over(session->live);
+	count_cpu(session, now_ns, last);
 	next_ns = engine_tick(session->engine, now_ns, &session->costs);
-	if (!reason && !live_is_over(session->live)) {
+	if (!last) {
 		live_wake_at(session->live, next_ns);
 		return;
 	}

@@ -26,7 +26,8 @@ struct session_config {
 
 /*
  * Attaches and emits `start`; on failure it has emitted nothing. -EACCES means that the kernel
- * denies sampling. Raises the soft limit on open files, so fork a child before.
+ * denies sampling. Raises the soft limit on open files, so fork a child before. All the CPU time
+ * that this thread has used counts as spent on the job.
  */
 int session_new(const struct session_config *config, struct session **ret, struct error *error);
 void session_free(struct session *session);

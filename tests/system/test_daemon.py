@@ -25,6 +25,32 @@ def job(spawn, target, sampling):
     return start_obedient(spawn, target("obedient"), target("obedient"))
 
 
+@pytest.mark.parametrize("options", [(), ("--no-bpf",)])
+def test_attaching_after_the_main_thread_has_exited(service, spawn, target, sampling, options):
+    command = [str(target("ledger", "-DLEAVE")), "100000", "10000", "0", "0", "0"]
+    job = spawn(*command)
+    wait_for(lambda: proc_status(job.pid)["State"][0] == "Z", "the main thread's exit")
+
+    assert phasectl("attach", *options, "--marker", "step", job.pid).returncode == 0
+    watcher = Watcher(service, job.pid)
+    assert watcher.expect("start")["command"] == watcher.expect("process")["command"] == command
+    watcher.expect("iteration", count=5)
+    assert watcher.expect("status", activity="tracking")["resident_bytes"] > 0
+
+
+def test_the_cost_includes_the_work_of_the_broker(service, job):
+    def broker_ns():
+        return sum(int(path.read_text().split()[0])
+                   for path in Path(f"/proc/{service.process.pid}/task").glob("*/schedstat")
+                   if path.parent.name != str(service.process.pid))
+
+    watcher = Watcher(service)
+    service.attach(job.pid)
+    attached_ns = broker_ns()
+    assert phasectl("detach", job.pid).returncode == 0
+    assert watcher.expect("end")["attach_ns"] > 0.9 * attached_ns > 0
+
+
 def test_the_main_job(service, job, spawn):
     assert phasectl("attach", "--budget", "5", "--param", "n=1", job.pid).returncode == 0
     early = Watcher(service)

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,44 @@ def test_pids_are_those_of_our_namespace(run, target, whose):
 
     assert len(pids) == 1
     assert pids.pop() < 20 if whose == "ours" else pids.pop() != 2
+
+
+def test_a_process_is_read_after_its_main_thread_has_exited(run, target):
+    program = target("ledger", "-DLEAVE")
+    events = run(program, 100, 10000, 0, 0, 0, options=("--marker", "step"))
+
+    assert accounted_steps(events)
+    assert [event["command"][0] for event in of_type(events, "process")] == [str(program)] * 2
+
+
+@as_root
+@pytest.mark.parametrize("offset_s", [100000, -5])
+def test_times_are_those_of_our_namespace(run, target, offset_s):
+    unshare = ("unshare", "--time", f"--monotonic={offset_s}", "--fork")
+    if not works(*unshare):
+        pytest.skip("no time namespace can be made here")
+    before_ns = time.monotonic_ns() + offset_s * 10**9
+    events = run(target("ledger"), 100, 10000, 0, 0, 0, options=("--marker", "step"),
+                 prefix=unshare)
+    after_ns = time.monotonic_ns() + offset_s * 10**9
+
+    assert all(before_ns < step["end_ns"] < after_ns for step in accounted_steps(events))
+    assert all(before_ns < event["time_ns"] < after_ns for event in events)
+
+
+@as_root
+def test_a_proc_of_an_outer_pid_namespace_is_translated(run, target):
+    unshare = ("unshare", "--pid", "--fork")
+    if not works(*unshare):
+        pytest.skip("no pid namespace can be made here")
+    program = target("ledger", "-DLEAVE")
+    events = run("sh", "-c", f"{program} 100 10000 0 0 0; true", options=("--marker", "step"),
+                 prefix=unshare)
+    pid, = {step["pid"] for step in accounted_steps(events)}
+    process = [event for event in of_type(events, "process") if event["pid"] == pid][-1]
+
+    assert (process["command"][0], process["ppid"]) == (str(program), events[0]["pid"])
+    assert pid < 20
 
 
 @as_root

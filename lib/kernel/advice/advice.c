@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "kernel/advice/advice.h"
+#include "kernel/proc.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
@@ -37,12 +38,9 @@ enum kind {
 
 int advisee_init(struct advisee *advisee, pid_t pid, struct quota *quota, int hangup_fd)
 {
-	CLEANUP(closep) int proc_fd = -1, maps_fd = -1;
-	char path[32];
+	CLEANUP(closep) int proc_fd = proc_open(pid, 0, "", O_PATH), maps_fd = -1;
 
 	*advisee = (struct advisee){ -1, NULL, -1, hangup_fd, quota, { -1, { -1, -1 } } };
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	proc_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (proc_fd < 0)
 		return -ESRCH;
 

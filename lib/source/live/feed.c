@@ -26,12 +26,15 @@ static void *map_shared(int fd, size_t size, int protection, off_t offset)
 	return address == MAP_FAILED ? NULL : address;
 }
 
-int feed_init(struct feed *feed, struct intake *intake, struct handle_reply *reply)
+int feed_init(struct feed *feed, struct intake *intake, struct handle_reply *reply,
+              struct record_sink sink)
 {
 	size_t page_size = getpagesize();
 
 	if (reply->n_fds != 2)
 		return -EPROTO;
+	feed->sink = sink;
+	feed->clock_offset_ns = intake->sources.clock_offset_ns;
 	feed->ring_fd = TAKE_FD(reply->fds[0]);
 	feed->shared = map_shared(reply->fds[1], page_size, PROT_READ | PROT_WRITE, 0);
 	feed->consumer = map_shared(feed->ring_fd, page_size, PROT_READ | PROT_WRITE, 0);
@@ -159,8 +162,18 @@ static void give_gap(struct feed *feed, const struct record_sink *sink)
 	sink->take(sink->context, &record);
 }
 
-void feed_collect(struct feed *feed, const struct record_sink *sink)
+static void give_in_our_time(void *context, const struct record *record)
 {
+	const struct feed *feed = context;
+	struct record ours = *record;
+
+	ours.time_ns += feed->clock_offset_ns;
+	feed->sink.take(feed->sink.context, &ours);
+}
+
+void feed_collect(struct feed *feed)
+{
+	const struct record_sink *sink = &(struct record_sink){ give_in_our_time, feed };
 	const uint8_t *data = (const uint8_t *)feed->producer + getpagesize();
 	unsigned long end = __atomic_load_n(feed->producer, __ATOMIC_ACQUIRE);
 	unsigned long position = *feed->consumer;

@@ -26,7 +26,9 @@ bool intake_read(struct intake *intake, struct ring *ring, struct perf_decoded *
 	const void *bytes;
 
 	while ((bytes = ring_next(ring, intake->scratch)))
-		if (perf_decode(intake->decoder, bytes, ret) == 0 && ret->kind != PERF_KIND_OTHER)
+		if (perf_decode(intake->decoder, bytes, ret) == 0 && ret->kind != PERF_KIND_OTHER) {
+			ret->record.time_ns += intake->sources.clock_offset_ns;
 			return true;
+		}
 	return false;
 }

@@ -78,6 +78,8 @@ struct live {
 	const struct record_sink *sink;
 };
 
+static void take_from_bpf(void *context, const struct record *record);
+
 static void draw_period(struct live *live)
 {
 	double jitter = 1 + JITTER * (2 * rng_uniform(&live->rng) - 1);
@@ -130,7 +132,8 @@ static int open_sources(struct live *live, struct error *error)
 	if (r == 0)
 		r = samplers_init(&live->samplers, &live->intake, NS_PER_S);
 	if (r == 0 && reply.sources.bpf)
-		r = feed_init(&live->feed, &live->intake, &reply);
+		r = feed_init(&live->feed, &live->intake, &reply,
+		              (struct record_sink){ take_from_bpf, live });
 	return r < 0 ? error_set(error, r, "cannot set up the job's rings: %m") : 0;
 }
 
@@ -299,7 +302,7 @@ static void take_from_bpf(void *context, const struct record *record)
 
 static void collect_bpf(struct live *live, uint64_t now_ns)
 {
-	feed_collect(&live->feed, &(struct record_sink){ take_from_bpf, live });
+	feed_collect(&live->feed);
 
 	if (live->feed.off_rate && now_ns >= live->next_renewal_ns) {
 		tree_renew_clocks(&live->tree);

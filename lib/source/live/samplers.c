@@ -194,6 +194,14 @@ bool samplers_has(const struct samplers *samplers, pid_t tid)
 	return map_find(&samplers->by_tid, tid);
 }
 
+bool samplers_has_process(const struct samplers *samplers, pid_t pid)
+{
+	MAP_FOREACH(struct sampler, sampler, &samplers->by_tid)
+		if (sampler->pid == pid)
+			return true;
+	return false;
+}
+
 int samplers_add(struct samplers *samplers, pid_t pid, pid_t tid)
 {
 	struct sampler *sampler;

@@ -32,6 +32,7 @@ int samplers_init(struct samplers *samplers, struct intake *intake, uint64_t per
 void samplers_done(struct samplers *samplers);
 
 bool samplers_has(const struct samplers *samplers, pid_t tid);
+bool samplers_has_process(const struct samplers *samplers, pid_t pid);
 int samplers_add(struct samplers *samplers, pid_t pid, pid_t tid);
 
 /* These queue what is left in the rings. Returns the thread's process, or 0 if it had no ring. */

@@ -5,7 +5,8 @@
  * With BPF, the kernel follows forks and execs by itself and reports them. Without, a fork is a
  * record in the parent's ring, and the child is sampled from when we have read that. An exec, also
  * of a setuid program, hangs up every ring of its process just as an exit does. So a process whose
- * first thread has hung up, and yet lives on, has exec'd.
+ * first thread has hung up, and yet lives on, has exec'd. Where that thread has only exited, the
+ * same holds once all the others have hung up.
  *
  * Records are only queued here. Each process's begin with a FORK or EXEC and end with one EXIT.
  */
@@ -173,6 +174,8 @@ static int adopt(struct tree *tree, pid_t pid, struct proc_stat *ret_stat, struc
 		r = cover_threads(tree, pid, children);
 	if (r < 0)
 		member_remove(tree, pid, 0);
+	else
+		member_of(tree, pid)->may_have_execd = ret_stat->exiting;
 	return r;
 }
 
@@ -190,8 +193,10 @@ static void adopt_all(struct tree *tree, struct pids *pids, enum record_type typ
 			(struct record_task){ .existing = type == RECORD_EXEC, .name = stat.name });
 
 		/* Its exec came before it had a ring to hang up. */
-		if (type == RECORD_FORK && proc_read_stat(pid, pid, &stat) == 0 && stat.has_execd)
+		if (type == RECORD_FORK && proc_read_stat(pid, pid, &stat) == 0 && stat.has_execd) {
+			samplers_remove_process(tree->samplers, pid);
 			member_of(tree, pid)->may_have_execd = true;
+		}
 	}
 }
 
@@ -298,21 +303,23 @@ static bool look_for_exec(struct tree *tree, pid_t pid, uint64_t now_ns)
 {
 	CLEANUP(pids_done) struct pids children = { 0 };
 	struct proc_stat stat;
+	pid_t tid = proc_live_thread(pid);
 	char command[2];
 	int r;
 
-	if (proc_read_stat(pid, pid, &stat) < 0 || stat.exiting)
+	if (tid < 0 || (tid != pid && samplers_has_process(tree->samplers, pid)) ||
+	    proc_read_stat(pid, tid, &stat) < 0 || stat.exiting)
 		return false;
-	if (proc_read(pid, 0, "cmdline", command, sizeof(command)) == 0)
+	if (proc_read(pid, tid, "cmdline", command, sizeof(command)) == 0)
 		return true;
 
-	member_of(tree, pid)->may_have_execd = false;
 	samplers_remove_process(tree->samplers, pid);
 	r = proc_is_setid(pid) ? -EACCES : cover_threads(tree, pid, &children);
 	if (r == -EACCES) {
 		member_remove(tree, pid, now_ns);
 		return false;
 	}
+	member_of(tree, pid)->may_have_execd = r == 0 && !samplers_has(tree->samplers, pid);
 	proc_read_stat(pid, pid, &stat); /* the name is set after the hang-up */
 	announce(tree, pid, RECORD_EXEC, now_ns, (struct record_task){ .name = stat.name });
 	adopt_all(tree, &children, RECORD_FORK, now_ns);

@@ -14,7 +14,7 @@ struct member {
 	int pidfd;
 	bool announced;
 	bool held;           /* before the exec with which it will be announced */
-	bool may_have_execd; /* without BPF: its first thread's ring has hung up */
+	bool may_have_execd; /* without BPF: its first thread has no ring, or that has hung up */
 	struct meter meter;
 };
 

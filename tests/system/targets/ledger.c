@@ -3,9 +3,12 @@
  * A loop whose every step does known things.
  *
  *   ledger STEPS WORK_US SLEEP_US PAGES BYTES
+ *
+ * With -DLEAVE the main thread exits at once, and another runs the loop.
  */
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -47,13 +50,24 @@ __attribute__((noinline)) void step(char **argv, int sink)
 			continue;
 }
 
-int main(int argc, char **argv)
+static void *loop(void *arguments)
 {
 	int sink = open("/dev/null", O_WRONLY);
+	char **argv = arguments;
 
-	if (argc != 6)
-		return EXIT_FAILURE;
 	for (long i = atol(argv[1]); i > 0; i--)
 		step(argv, sink);
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 6)
+		return EXIT_FAILURE;
+#ifdef LEAVE
+	pthread_create(&(pthread_t){ 0 }, NULL, loop, argv);
+	pthread_exit(NULL);
+#endif
+	loop(argv);
 	return EXIT_SUCCESS;
 }

@@ -20,7 +20,7 @@
 /* What the default budget buys a live job. A recording is never thinned to less. */
 #define THINNED_RATE_MIN_HZ 500.0
 
-struct progress {
+struct progress_bar {
 	uint64_t size; /* 0 for a pipe */
 	uint64_t offset;
 	uint64_t shown_ns;
@@ -30,32 +30,32 @@ struct progress {
 
 struct player {
 	const struct replay *replay;
-	struct progress progress;
+	struct progress_bar progress;
 	struct job_summary summary;
 	struct buffer line;
 	int write_error;
 	const char *write_name;
 };
 
-static void progress_start(struct progress *progress, const struct replay *replay)
+static void progress_start(struct progress_bar *progress, const struct replay *replay)
 {
 	struct stat status;
 
-	*progress = (struct progress){
+	*progress = (struct progress_bar){
 		.size = fstat(replay->fd, &status) == 0 ? status.st_size : 0,
 		.shown_ns = clock_ns(CLOCK_MONOTONIC),
 		.terminal = isatty(STDERR_FILENO),
 	};
 }
 
-static void progress_clear(struct progress *progress)
+static void progress_clear(struct progress_bar *progress)
 {
 	if (progress->on_screen)
 		fputs("\r\033[K", stderr);
 	progress->on_screen = false;
 }
 
-static void progress_show(struct progress *progress, uint64_t offset)
+static void progress_show(struct progress_bar *progress, uint64_t offset)
 {
 	uint64_t now_ns;
 

@@ -204,6 +204,15 @@ pid_t proc_live_thread(pid_t pid)
 	return -ESRCH;
 }
 
+uint64_t proc_resident_bytes(pid_t pid)
+{
+	char text[128];
+
+	if (proc_read(pid, proc_live_thread(pid), "statm", text, sizeof(text)) <= 0)
+		return 0;
+	return strtoull(text + strcspn(text, " "), NULL, 10) * getpagesize();
+}
+
 static bool ids_differ(const char *status, const char *key)
 {
 	char *end;

@@ -47,6 +47,9 @@ bool proc_has_thread(pid_t pid, pid_t tid);
  */
 pid_t proc_live_thread(pid_t pid);
 
+/* Through a live thread. 0 for a process that is gone. */
+uint64_t proc_resident_bytes(pid_t pid);
+
 /* These add to the list. */
 int proc_list_threads(pid_t pid, struct pids *threads);
 int proc_list_children(pid_t pid, pid_t tid, struct pids *children);

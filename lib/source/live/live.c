@@ -324,6 +324,8 @@ static void read_meters(struct live *live, uint64_t now_ns)
 		record.pid = record.tid = (pid_t)map_key(member);
 		if (!meter_read(&member->meter, &live->intake, record.pid, now_ns))
 			continue;
+		if (member->meter.usage.resident_bytes == 0) /* its main thread has exited */
+			member->meter.usage.resident_bytes = proc_resident_bytes(record.pid);
 		record.usage = member->meter.usage;
 		fast |= record.usage.throttled_ns > 0;
 		if (!bpf)

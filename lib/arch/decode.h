@@ -12,6 +12,9 @@
 /* How much before a return address is worth giving to decode_ends_in_call(). */
 #define DECODE_CALL_SIZE_MAX 8
 
+/* A larger function would take over 10 ms to decode. */
+#define DECODE_FUNCTION_SIZE_MAX (256 * KIB)
+
 struct code {
 	const uint8_t *bytes;
 	size_t size;

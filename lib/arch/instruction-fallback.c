@@ -5,3 +5,8 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 {
 	return false;
 }
+
+bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret)
+{
+	return false;
+}

@@ -11,7 +11,8 @@ enum flow {
 	FLOW_BRANCH, /* there or to the next */
 	FLOW_CALL,
 	FLOW_SYSCALL,
-	FLOW_AWAY, /* a return, an indirect jump or a trap */
+	FLOW_AWAY,     /* a return or a trap */
+	FLOW_INDIRECT, /* a jump to a computed address; in struct instruction, FLOW_AWAY */
 };
 
 /* In its steps, PLAN_IP stands for the instruction's own address. */
@@ -31,3 +32,14 @@ struct instruction {
 
 /* Fails on an invalid or cut instruction, and always in a build without a decoder. */
 bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *ret);
+
+/* An instruction's part in the flow of control, which is several times quicker to decode. */
+struct transfer {
+	uint8_t size;
+	uint8_t flow;
+	bool pads : 1;
+	bool pops : 1; /* it gives back part of the stack frame */
+	int32_t target;
+};
+
+bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret);

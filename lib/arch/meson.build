@@ -1,4 +1,7 @@
 sources = files(
+  'components.c',
+  'forest.c',
+  'graph.c',
   'listing.c',
   'loop.c',
   'plan.c',

@@ -97,6 +97,18 @@ struct perf_event_attr attr_marker(uint64_t address)
 	attr.bp_len = BREAKPOINT_LENGTH;
 	attr.sample_period = 1;
 	attr.wakeup_events = 1;
+	attr.sample_type |= PERF_SAMPLE_REGS_USER;
+	attr.sample_regs_user = PERF_USER_REGISTERS;
+	return attr;
+}
+
+/* x86 cannot watch for reads alone. */
+struct perf_event_attr attr_watchpoint(uint64_t address)
+{
+	struct perf_event_attr attr = attr_marker(address);
+
+	attr.bp_type = HW_BREAKPOINT_RW;
+	attr.bp_len = HW_BREAKPOINT_LEN_1;
 	return attr;
 }
 

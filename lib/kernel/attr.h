@@ -15,6 +15,7 @@ struct perf_event_attr attr_sampler(const struct handle_sources *sources, size_t
 struct perf_event_attr attr_clock(uint64_t period_ns, uint32_t job);
 struct perf_event_attr attr_mappings(void);
 struct perf_event_attr attr_marker(uint64_t address);
+struct perf_event_attr attr_watchpoint(uint64_t address);
 
 /* For one thread, or with 0 the caller. Returns a descriptor or a negative errno. */
 int attr_open(const struct perf_event_attr *attr, pid_t tid, int leader_fd);

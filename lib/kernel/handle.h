@@ -24,7 +24,7 @@ enum handle_kind {
 	HANDLE_CLOCK,       /* a thread's inherited timer, which feeds the BPF ring */
 	HANDLE_SAMPLER,     /* a thread's sampling events, for a perf ring */
 	HANDLE_MAPPINGS,    /* a thread's new mappings, for a perf ring */
-	HANDLE_MARKER,      /* an execute breakpoint in a thread */
+	HANDLE_MARKER,      /* a breakpoint or watchpoint in a thread */
 	HANDLE_PROC,        /* a file of enum proc_file, read-only */
 	HANDLE_IO,          /* /proc/PID/io */
 	HANDLE_MAPPED_FILE, /* an O_PATH descriptor of the file mapped at an address */
@@ -46,6 +46,7 @@ struct handle_request {
 	uint32_t wants; /* of a sampler: a set of enum sampler_want */
 	uint64_t period_ns;
 	uint64_t address;
+	uint32_t data; /* of a marker: not 0 for a watchpoint */
 };
 
 /* What HANDLE_SOURCES found. With `bpf`, its descriptors are the BPF ring and the shared page. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/catalog.h"
 #include "arch/decode.h"
+#include "arch/forest.h"
 #include "util/fd.h"
 
 /* Each binary holds a descriptor. Past the first number, those that no process uses are closed. */
@@ -20,14 +21,24 @@ void catalog_init(struct catalog *catalog)
 	*catalog = (struct catalog){
 		.binaries = MAP_OF(struct binary *),
 		.sites = MAP_OF(struct site),
+		.forests = MAP_OF(struct forest *),
 		.plans = MAP_OF(struct plan),
 		.links = MAP_OF(bool),
 		.instructions = decode_cache_new(),
 	};
 }
 
+void catalog_drop_forests(struct catalog *catalog)
+{
+	MAP_FOREACH(struct forest *, forest, &catalog->forests)
+		forest_free(*forest);
+	map_done(&catalog->forests);
+	catalog->forests_size = 0;
+}
+
 void catalog_done(struct catalog *catalog)
 {
+	catalog_drop_forests(catalog);
 	MAP_FOREACH(struct binary *, binary, &catalog->binaries)
 		binary_free(*binary);
 	map_done(&catalog->binaries);

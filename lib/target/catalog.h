@@ -36,10 +36,13 @@ struct catalog {
 	struct stretch *stretches; /* a ring */
 	size_t n_stretches;        /* ever added */
 	struct decode_cache *instructions;
+	struct map forests; /* a function's code -> struct forest * */
+	size_t forests_size;
 };
 
 void catalog_init(struct catalog *catalog);
 void catalog_done(struct catalog *catalog);
+void catalog_drop_forests(struct catalog *catalog);
 
 /* Both take what they are given and return a binary to hand back with catalog_put(), or NULL. */
 struct binary *catalog_open(struct catalog *catalog, int fd);

@@ -4,6 +4,7 @@ sources = files(
   'catalog.c',
   'frames.c',
   'launch.c',
+  'loops.c',
   'maps.c',
   'module.c',
   'name.c',

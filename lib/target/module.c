@@ -9,9 +9,6 @@
 /* Far more than ever run in one library; about 3 MiB. */
 #define FUNCTIONS_MAX 16384
 
-/* Decoding a function costs about 30 ms a MiB. */
-#define FUNCTION_SIZE_MAX (256 * KIB)
-
 #define PAGE_BITS 12
 
 /* Keeps codes clear of both user addresses, which are the codes of JIT code, and overflow. */
@@ -76,7 +73,7 @@ void module_free(struct module *module)
 
 struct code module_code(struct module *module, const struct function *function)
 {
-	size_t size = MIN(function->end - function->start, FUNCTION_SIZE_MAX);
+	size_t size = MIN(function->end - function->start, DECODE_FUNCTION_SIZE_MAX);
 	const uint8_t *bytes = NULL;
 
 	if (module->binary && module->binary->decodable && binary_look(module->binary))

@@ -7,6 +7,7 @@
  */
 
 #include "target/space.h"
+#include "target/loops.h"
 #include "target/name.h"
 #include "util/array.h"
 #include "util/clock.h"
@@ -318,7 +319,7 @@ struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog 
 
 	if (space)
 		*space = (struct space){
-			.image = { area_at, function_at, function_named, loops },
+			.image = { .area_at = area_at, .function_at = function_at, .function_named = function_named, .loops = loops, .loops_at = space_loops_at, .marker_named = space_marker_named, .holds = space_holds, .progress = space_progress, },
 			.pid = pid,
 			.reader = reader,
 			.catalog = catalog,

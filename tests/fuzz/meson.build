@@ -2,6 +2,7 @@
 # NAME.dict and first inputs in seeds/NAME/. The value lists its further sources.
 fuzzers = {
   'config': [],
+  'forest': [],
   'log': [],
   'recording': [],
   'request': [],

@@ -281,3 +281,26 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	count_arithmetic(&ret->mix, ZydisMnemonicGetString(instruction->mnemonic));
 	return true;
 }
+
+bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret)
+{
+	ZydisDecodedInstruction instruction;
+	ZydisDecoder decoder;
+	ZydisMnemonic mnemonic;
+	enum flow flow;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &instruction)))
+		return false;
+
+	mnemonic = instruction.mnemonic;
+	flow = flow_of(&instruction);
+	*ret = (struct transfer){
+		.size = instruction.length,
+		.flow = flow == FLOW_AWAY && mnemonic == ZYDIS_MNEMONIC_JMP ? FLOW_INDIRECT : flow,
+		.pads = mnemonic == ZYDIS_MNEMONIC_NOP,
+		.pops = mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_LEAVE,
+		.target = (int32_t)(instruction.length + instruction.raw.imm[0].value.u),
+	};
+	return true;
+}

@@ -16,11 +16,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* A hit's record is a header, an id, the thread and the time. */
-#define HIT_SIZE (sizeof(struct perf_event_header) + 3 * sizeof(uint64_t))
+/* A hit's record is a header, an id, the thread, the time, an ABI and the registers. */
+#define HIT_SIZE                            \
+	(sizeof(struct perf_event_header) + \
+	 (4 + __builtin_popcountll(PERF_USER_REGISTERS)) * sizeof(uint64_t))
 
-/* More hits than are granted between two drains. */
-#define MARKER_RING_SIZE (1024 * HIT_SIZE)
+/* More hits than are ever granted and not yet drained. */
+#define MARKER_RING_SIZE (32 * KIB)
 
 struct marker {
 	struct marker_request request;
@@ -87,7 +89,8 @@ static int marker_grant(struct marker *marker, uint32_t hits)
 	if (ioctl(marker->fd, PERF_EVENT_IOC_REFRESH, (int)hits) < 0)
 		return -errno;
 	marker->granted += hits;
-	marker->may_lose |= marker->granted * HIT_SIZE > marker->ring.tail + marker->ring.size / 2;
+	marker->may_lose |=
+		marker->granted * HIT_SIZE > marker->ring.tail + marker->ring.size - HIT_SIZE;
 	return 0;
 }
 
@@ -98,6 +101,7 @@ static int marker_open(struct breakpoints *breakpoints, struct marker *marker, u
 		.pid = marker->request.pid,
 		.tid = marker->request.tid,
 		.address = marker->request.address,
+		.data = marker->request.data,
 	};
 	int r;
 

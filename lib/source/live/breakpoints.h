@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* A job's execute breakpoints. The functions are those of struct control. */
+/* A job's breakpoints and watchpoints. The functions are those of struct control. */
 
 #include "source/live/intake.h"
 #include "util/map.h"

@@ -310,8 +310,13 @@ int perf_decode(struct perf_decoder *decoder, const void *bytes, struct perf_dec
 		sample_read(&decoder->samples, layout, header.misc, &body, ret);
 		ret->kind = PERF_KIND_RECORD;
 		if (binding->marker) {
+			const uint64_t *registers = ret->record.sample.registers;
+
 			ret->record.type = RECORD_MARK;
-			ret->record.mark.marker = binding->marker;
+			ret->record.mark = (struct record_mark){
+				.marker = binding->marker,
+				.sp = registers ? registers[RECORD_REGISTER_SP] : 0,
+			};
 		}
 	} else {
 		if (layout->attr.sample_id_all)

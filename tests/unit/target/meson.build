@@ -6,6 +6,7 @@ unit_tests += {
 if host_machine.cpu_family() == 'x86_64'
   unit_tests += {
     'decode': {'sources': files('test-decode.c')},
+    'forest': {'sources': files('../../fuzz/fuzz-forest.c', 'test-forest.c')},
     'space': {'sources': files('self.c', 'test-space.c')},
     'unwind': {'sources': files('self.c', 'test-unwind.c')},
   }

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+#include "target/loops.h"
+#include "arch/forest.h"
+#include "target/space.h"
+
+/* Past this, the job's forests are all dropped, and those still in use are made again. */
+#define FORESTS_SIZE_MAX (4 * MIB)
+
+/* NULL for a function that cannot be read, which is remembered too. */
+static const struct forest *find_forest(struct space *space, const struct function *function)
+{
+	struct catalog *catalog = space->catalog;
+	struct forest **slot = map_find(&catalog->forests, function->code);
+	struct place place;
+
+	if (slot)
+		return *slot;
+
+	place = space_place(space, function->start, false);
+	if (place.function != function || !place.module)
+		return NULL;
+	if (catalog->forests_size > FORESTS_SIZE_MAX)
+		catalog_drop_forests(catalog);
+	slot = map_ensure(&catalog->forests, function->code);
+	if (!slot)
+		return NULL;
+
+	catalog->forests_size += 2 * sizeof(*slot);
+	if (function->end - function->start <= DECODE_FUNCTION_SIZE_MAX &&
+	    forest_new(module_code(place.module, function), function->start, slot) == 0)
+		catalog->forests_size += forest_size(*slot);
+	return *slot;
+}
+
+size_t space_loops_at(struct image *image, const struct function *function, uint64_t address,
+                      struct code_loop *ret, size_t max)
+{
+	struct space *space = CONTAINER_OF(image, struct space, image);
+	const struct forest *forest = function->start ? find_forest(space, function) : NULL;
+	struct forest_loop loops[FOREST_DEPTH_MAX];
+	size_t n = forest ? forest_loops_at(forest, address - function->start, loops) : 0;
+
+	n = MIN(n, max);
+	for (size_t i = 0; i < n; i++)
+		ret[i] = (struct code_loop){
+			.code = function->code + loops[i].head,
+			.function = function,
+			.head = function->start + loops[i].head,
+			.marker = function->start + loops[i].marker,
+		};
+	return n;
+}
+
+bool space_marker_named(struct image *image, const char *name, struct code_loop *ret)
+{
+	const struct function *function = image->function_named(image, name);
+
+	if (!function)
+		return false;
+
+	*ret = (struct code_loop){
+		.code = function->code,
+		.function = function,
+		.head = function->start,
+		.marker = function->start,
+	};
+	return true;
+}
+
+bool space_holds(struct image *image, const struct code_loop *loop)
+{
+	return image->function_at(image, loop->marker) == loop->function;
+}
+
+bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop,
+                    struct progress *ret)
+{
+	return false;
+}

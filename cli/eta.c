@@ -84,7 +84,9 @@ static int print_text(const struct eta_request *request, const struct eta *eta)
 	if (eta->total)
 		printf("remaining  %s (90%%: %s to %s)\n", format_duration(eta->remaining_ns).text,
 		       format_duration(eta->low_ns).text, format_duration(eta->high_ns).text);
-	if (request->deadline_ns > 0)
+	if (isinf(request->deadline_ns))
+		puts("deadline   none: the time is unlimited");
+	else if (request->deadline_ns > 0)
 		printf("deadline   %.0f more steps fit into %s (90%%: %.0f to %.0f)%s\n",
 		       eta->fit.value, format_duration(request->deadline_ns).text, eta->fit.low,
 		       eta->fit.high, verdict(eta, request->deadline_ns));
@@ -144,6 +146,21 @@ static int forecast(const struct cli *cli, const char *argument, const struct et
 	return cli->json ? print_json(process, request, &eta) : print_text(request, &eta);
 }
 
+static int parse_deadline(const char *text, double *ret_ns)
+{
+	if (strstr(text, "INVALID"))
+		return cli_usage(
+			"eta",
+			"squeue says INVALID once the time limit has passed, and for more than a year: give --deadline 0:00 or UNLIMITED");
+	if (parse_time_left(text, time(NULL), ret_ns) < 0)
+		return cli_usage(
+			"eta",
+			"--deadline takes the time that is left, as in 90m or 01:30:00, not '%s'",
+			text);
+	*ret_ns = fmax(*ret_ns, 1); /* 0 stands for none */
+	return 0;
+}
+
 int command_eta(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -170,12 +187,8 @@ int command_eta(const struct cli *cli, int argc, char **argv)
 				                 optarg);
 			break;
 		case 'd':
-			if (parse_duration(optarg, &request.deadline_ns) < 0 ||
-			    request.deadline_ns == 0)
-				return cli_usage(
-					"eta",
-					"--deadline takes the time that is left, as in 90m or 01:30:00, not '%s'",
-					optarg);
+			if (parse_deadline(optarg, &request.deadline_ns) != 0)
+				return EXIT_USAGE;
 			break;
 		case 'j':
 			own.json = true;

@@ -28,6 +28,7 @@ latest step.
 *--deadline* _TIME_
 	Say how many more steps fit into this time: seconds, or as in *90m*,
 	*2h30m*, *10:30* (minutes and seconds) or *1-12:00:00*. It needs no total.
+	What *squeue* prints for *%L* or *%e* serves as it is, also *UNLIMITED*.
 
 *--json*
 	Print one object. *remaining_ns*, *low_ns*, *high_ns*, *total* and

@@ -31,6 +31,10 @@ static int add_value(struct space_param *param, char *value)
 	if (!*value || strlen(value) > size_max)
 		return cli_usage("tune", "a value of %s is empty, or longer than %zu bytes",
 		                 param->name, size_max);
+	if (param->n_values > 0 && *value == '0' && strspn(value, "0123456789") == 3 && !value[3] &&
+	    **param->values != '0')
+		return cli_usage("tune", "commas part the values of %s: write 1000 for 1,000",
+		                 param->name);
 	if (param->n_values == VALUES_MAX)
 		return cli_usage("tune", "%s has more than %d values", param->name, VALUES_MAX);
 	FOREACH(other, param->values, param->n_values)

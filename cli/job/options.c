@@ -88,6 +88,18 @@ const char *job_param_split(const char *command, const char *text, struct job_pa
 	return equals + 1;
 }
 
+/* "1,5" and "500m" look like numbers, but have more than one reading. */
+static void warn_if_ambiguous(const struct job_param *param)
+{
+	const char *rest = param->value + strspn(param->value, "0123456789,._");
+	double number;
+
+	if (isdigit((unsigned char)*param->value) && parse_quantity(param->value, &number) < 0 &&
+	    (streq(rest, "m") || (!*rest && strpbrk(param->value, ",_"))))
+		cli_warn("--param %s=%s counts as a name; write a number as 1500, 1.5 or 1.5M",
+		         param->name, param->value);
+}
+
 static int add_param(const char *command, struct job_options *options)
 {
 	struct job_param param = { 0 };
@@ -101,6 +113,7 @@ static int add_param(const char *command, struct job_options *options)
 			return cli_usage(command, "--param %s is given twice", param.name);
 	if (options->n_params == JOB_PARAMS_MAX)
 		return cli_usage(command, "a job has at most %d parameters", JOB_PARAMS_MAX);
+	warn_if_ambiguous(&param);
 	options->params[options->n_params++] = param;
 	return 0;
 }

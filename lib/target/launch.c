@@ -21,6 +21,7 @@ static const struct {
 	{ "PMI_RANK", "PMI_SIZE", false },
 	{ "PMIX_RANK", "SLURM_NTASKS", false },
 	{ "PALS_RANKID", "PMI_SIZE", false },
+	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", true },
 	{ "SLURM_PROCID", "SLURM_NTASKS", false },
 };
 
@@ -55,6 +56,13 @@ static int64_t find_number(const char *text, size_t size, const char *name)
 	return -1;
 }
 
+/* A batch script and salloc's shell are task 0 too, but with no step id, or one of ten digits. */
+static bool is_in_slurm_step(const char *text, size_t size)
+{
+	return find_number(text, size, "SLURM_STEP_ID") >= 0 ||
+	       find_number(text, size, "SLURM_STEPID") >= 0;
+}
+
 static void read_rank(struct target_reader *reader, pid_t pid, struct launch *launch)
 {
 	CLEANUP(freep) char *text = reader ? malloc(ENVIRONMENT_SIZE_MAX) : NULL;
@@ -68,6 +76,8 @@ static void read_rank(struct target_reader *reader, pid_t pid, struct launch *la
 		int64_t rank = find_number(text, size, launcher->rank);
 		int64_t ranks = rank < 0 ? -1 : find_number(text, size, launcher->ranks);
 
+		if (rank == 0 && streq(launcher->rank, "SLURM_PROCID") && !is_in_slurm_step(text, size))
+			continue;
 		if (rank >= 0 && (ranks > rank || !launcher->needs_both)) {
 			launch->rank = rank;
 			launch->ranks = ranks > rank ? ranks : 0;

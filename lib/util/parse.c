@@ -3,7 +3,10 @@
 #include "util/macro.h"
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
+
+#define DIGITS "0123456789"
 
 static const char *skip_blanks(const char *text)
 {
@@ -34,23 +37,69 @@ int parse_real(const char *text, double *ret)
 	return 0;
 }
 
+/* Whether a text is a word, in any case and with any blanks after it. */
+static bool is_word(const char *text, const char *word)
+{
+	return strncasecmp(text, word, strlen(word)) == 0 && !*skip_blanks(text + strlen(word));
+}
+
+/* Drops the marks between thousands. "0,125" and "1234,567" have a decimal comma, which stays. */
+static bool ungroup(const char *text, char *plain, size_t size)
+{
+	size_t n = strspn(text, "+-"), first = strspn(text + n, DIGITS);
+	bool grouped = first >= 1 && first <= 3 && text[n] != '0';
+
+	if (strlen(text) >= size)
+		return false;
+	plain = mempcpy(plain, text, n + first);
+	for (text += n + first;
+	     grouped && *text && strchr(",_' ", *text) && strspn(text + 1, DIGITS) == 3; text += 4)
+		plain = mempcpy(plain, text + 1, 3);
+	memcpy(plain, text, strlen(text) + 1);
+	return true;
+}
+
+/* A bare "m" is none: it may be milli, mega, metres or minutes. */
+static double multiple_of(const char *suffix)
+{
+	static const char letters[] = "KMGT";
+	const char *letter = *suffix ? strchr(letters, toupper((unsigned char)*suffix)) : NULL;
+	bool binary = letter && tolower((unsigned char)suffix[1]) == 'i';
+
+	if (!letter)
+		return *suffix ? NAN : 1;
+	if (!is_word(suffix + 1 + binary, "B") &&
+	    (*skip_blanks(suffix + 1 + binary) || (*suffix == 'm' && !binary)))
+		return NAN;
+	return pow(binary ? 1024 : 1000, (double)(letter - letters + 1));
+}
+
+int parse_quantity(const char *text, double *ret)
+{
+	char plain[64];
+	double value;
+	const char *suffix =
+		ungroup(skip_blanks(text), plain, sizeof(plain)) ? scan_real(plain, &value) : NULL;
+
+	if (!suffix || !isfinite(value * multiple_of(suffix)))
+		return -EINVAL;
+
+	/* 1.001k is 1001, and not the double below it. */
+	value *= multiple_of(suffix);
+	*ret = *suffix && fabs(value - round(value)) < 4 * DBL_EPSILON * fabs(value) ? round(value)
+	                                                                             : value;
+	return 0;
+}
+
 int parse_count(const char *text, uint64_t *ret)
 {
-	char plain[40] = "";
-	size_t n = 0;
 	double value;
 
-	for (const char *c = text; *c; c++) {
-		if (n > 0 && strchr(",_", *c) && strspn(c + 1, "0123456789") == 3)
-			continue;
-		if (n == sizeof(plain) - 1)
-			return -EINVAL;
-		plain[n++] = *c;
-	}
 	/* "1.000" is a thousand to half of the world. */
-	if (strchr(plain, '.') && !strpbrk(plain, "eE"))
+	if (strchr(text, '.') && !strpbrk(text, "eEkKMgGtT"))
 		return -EINVAL;
-	if (parse_real(plain, &value) < 0 || value < 0 || value > 0x1p53 || value != floor(value))
+	if (parse_quantity(text, &value) < 0 || value < 0 || value > 0x1p53 ||
+	    value != floor(value))
 		return -EINVAL;
 	*ret = (uint64_t)value;
 	return 0;
@@ -82,8 +131,8 @@ static double clock_seconds(const char *text)
 		if (colons > 2 || (colons > 0 && part >= 60))
 			break;
 		seconds = 60 * seconds + part;
-		if (*text == '\0') /* D-HH:MM has no seconds */
-			return 86400 * days + seconds * (with_days && colons == 1 ? 60 : 1);
+		if (*text == '\0') /* after days come hours, so D-HH and D-HH:MM have no seconds */
+			return 86400 * days + seconds * (with_days ? pow(60, 2 - colons) : 1);
 		if (*text != ':')
 			break;
 	}
@@ -129,10 +178,32 @@ static double spelled_seconds(const char *text)
 
 int parse_duration(const char *text, double *ret_ns)
 {
-	double ns = 1e9 * (strchr(text, ':') ? clock_seconds(text) : spelled_seconds(text));
+	bool is_clock = strchr(text, ':') || (strchr(text, '-') && !strpbrk(text, "eE"));
+	double ns = 1e9 * (is_clock ? clock_seconds(text) : spelled_seconds(text));
 
 	if (!(ns < 0x1p63))
 		return -EINVAL;
 	*ret_ns = ns;
 	return 0;
+}
+
+int parse_time_left(const char *text, time_t now, double *ret_ns)
+{
+	static const char *const no_limit[] = {
+		"UNLIMITED", "INFINITE", "NOT_SET", "NONE", "N/A", "Unknown", "Partition_Limit",
+	};
+	struct tm local = { .tm_isdst = -1 };
+	const char *rest = strptime(text, " %Y-%m-%dT%H:%M:%S ", &local);
+
+	if (streq(rest, "")) {
+		*ret_ns = 1e9 * fmax(difftime(mktime(&local), now), 0);
+		return 0;
+	}
+	FOREACH(word, no_limit, ELEMENTSOF(no_limit)) {
+		if (is_word(skip_blanks(text), *word)) {
+			*ret_ns = INFINITY;
+			return 0;
+		}
+	}
+	return parse_duration(text, ret_ns);
 }

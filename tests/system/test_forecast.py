@@ -63,6 +63,9 @@ def test_eta_of_a_log_without_an_end(tmp_path):
     assert eta["steps_fit_low"] < 300 < eta["steps_fit_high"]
     assert (eta["done"], eta["slurm_time"]) == (40, "00:03:00")
     assert "will not make it" in phasectl("eta", log, "--deadline", "30s").stdout
+    assert "will not make it" in phasectl("eta", log, "--deadline", "0:00").stdout
+    unlimited = answer("eta", log, "--deadline", "UNLIMITED")
+    assert (unlimited["remaining_ns"], unlimited["steps_fit"]) == (eta["remaining_ns"], None)
 
 
 def test_eta_counts_unreported_steps(tmp_path):
@@ -83,6 +86,16 @@ def test_eta_after_a_late_attach(tmp_path):
     (40, ["--total", 9], "more than the total"), (9, ["--deadline", "soon"], "--deadline")])
 def test_eta_refuses(tmp_path, steps, options, cause):
     assert cause in refusal("eta", write_log(tmp_path / "log", {"solve": 1}, steps), *options)
+
+
+def test_model_reads_numbers_as_people_write_them(tmp_path):
+    def predict(spellings, at):
+        logs = [write_log(tmp_path / text, {"sweep": 10 * 2**i}, params={"n": text})
+                for i, text in enumerate(spellings)]
+        return answer("model", "--predict", f"n={at}", *logs)["iteration_ns"]
+
+    assert (predict(["1,000", "2_000", "4k", "0.008M", "16 K"], "32,000")
+            == predict(["1000", "2000", "4000", "8000", "16000"], "32000"))
 
 
 def sizes(tmp_path, values=(10, 20, 40, 80, 160)):

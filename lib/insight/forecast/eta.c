@@ -165,7 +165,9 @@ int eta_of_process(const struct run_process *process, const struct eta_request *
 		done = (struct estimate){ request->done, request->done, request->done };
 	if (ret->total)
 		forecast_total(process, loop, outlook, done, ret);
-	if (request->deadline_ns > 0)
+	if (isinf(request->deadline_ns))
+		ret->fit = (struct estimate){ INFINITY, INFINITY, INFINITY };
+	else if (request->deadline_ns > 0)
 		ret->fit = outlook_iterations(outlook, request->deadline_ns);
 	return 0;
 }

@@ -14,7 +14,7 @@ struct value value_from_text(const char *text)
 	struct value value = { text, NAN };
 
 	if (text)
-		parse_real(text, &value.number);
+		parse_quantity(text, &value.number);
 	return value;
 }
 

@@ -2,10 +2,10 @@
 #include "cli.h"
 #include "hardware/replay.h"
 #include "job/options.h"
+#include "output.h"
 #include "util/fd.h"
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -38,14 +38,6 @@ struct arguments {
 	bool quiet;
 };
 
-static bool is_same_file(int fd, const char *path)
-{
-	struct stat a, b;
-
-	return fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino && S_ISREG(a.st_mode);
-}
-
 static void do_nothing(int signal)
 {
 }
@@ -73,9 +65,10 @@ static int analyze(const struct arguments *arguments, int fd, const char *name)
 		.all_samples = arguments->all_samples,
 		.quiet = arguments->quiet,
 	};
+	int status = output_check("analyze", arguments->output, CONTENT_LOG);
 
-	if (arguments->output && is_same_file(fd, arguments->output))
-		return cli_usage("analyze", "the log would overwrite the recording %s", name);
+	if (status != 0)
+		return status;
 	if (lseek(fd, 0, SEEK_CUR) < 0)
 		outlive_first_interrupt();
 	if (recording_open(fd, &recording, &error) < 0)
@@ -83,12 +76,10 @@ static int analyze(const struct arguments *arguments, int fd, const char *name)
 	if (arguments->accesses)
 		return replay_accesses(&replay, recording, arguments->json);
 
-	if (arguments->output) {
-		replay.log = log = fopen(arguments->output, "we");
-		if (!log)
-			return cli_fail("cannot write %s: %m", arguments->output);
-	}
-	return replay_analyze(&replay, recording);
+	if (arguments->output)
+		status = output_create("analyze", arguments->output, CONTENT_LOG, &log);
+	replay.log = log;
+	return status ?: replay_analyze(&replay, recording);
 }
 
 static int open_and_analyze(const struct arguments *arguments)

@@ -12,6 +12,7 @@ cli_sources = files(
   'list.c',
   'main.c',
   'model.c',
+  'output.c',
   'report.c',
   'run.c',
   'status.c',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "forecast/scaling.h"
 #include "job/options.h"
+#include "output.h"
 #include "util/format.h"
 #include "view/load.h"
 #include <stdio.h>
@@ -183,14 +184,19 @@ static int run_model(const struct cli *cli, const struct request *request, char 
 	return report(cli, request, &design);
 }
 
-/* Also takes "n=256,ranks=8". */
+/* Also takes "n=1,000,ranks=8". */
 static int add_predictions(struct request *request, char *text)
 {
 	while (text) {
 		struct job_param *param = &request->predict[request->n_predict];
-		char *comma = strchr(text, ','),
-		     *item = comma && strchr(comma, '=') ? strsep(&text, ",") : TAKE_PTR(text);
+		char *item = TAKE_PTR(text), *first = strchr(item, '=');
+		char *second = first ? strchr(first + 1, '=') : NULL;
+		char *comma = second ? memrchr(first, ',', second - first) : NULL;
 
+		if (comma) {
+			*comma = '\0';
+			text = comma + 1;
+		}
 		if (request->n_predict == VARIABLES_MAX)
 			return cli_usage("model", "--predict takes at most %d parameters",
 			                 VARIABLES_MAX);
@@ -258,5 +264,6 @@ int command_model(const struct cli *cli, int argc, char **argv)
 	}
 	if (optind == argc)
 		return cli_usage("model", "the logs of several runs are needed");
-	return run_model(&own, &request, argv + optind);
+	return output_check("model", request.extrap, CONTENT_OTHER)
+	               ?: run_model(&own, &request, argv + optind);
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+#include "output.h"
 #include "util/fd.h"
 #include "view/document.h"
 #include "view/load.h"
 #include "view/page.h"
 #include "view/summary.h"
-#include <fcntl.h>
 #include <getopt.h>
-#include <unistd.h>
 
 static int help(void)
 {
@@ -19,31 +18,19 @@ static int help(void)
 	return EXIT_SUCCESS;
 }
 
-/* In "report --html *.jsonl", the shell makes the first log the page's name. */
-static bool holds_events(const char *path)
-{
-	CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	char head[4096];
-
-	return fd >= 0 && fd_read_text(fd, head, sizeof(head)) > 0 && head[0] != '<' &&
-	       strstr(head, "\"job_id\"");
-}
-
 static int write_page(const char *path, const struct run *run, const struct studies *studies)
 {
 	CLEANUP(buffer_done) struct buffer page = { 0 };
-	CLEANUP(closep) int fd = -1;
-	int r;
+	CLEANUP(fclosep) FILE *file = NULL;
+	int status;
 
 	if (page_build(run, studies, &page) < 0)
 		return cli_fail("out of memory");
 
-	fd = streq(path, "-") ? dup(STDOUT_FILENO)
-	                      : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	if (fd < 0)
+	status = output_create("report", path, CONTENT_OTHER, &file);
+	if (status == 0 && (fwrite(page.data, page.size, 1, file) != 1 || fflush(file) != 0))
 		return cli_fail("cannot write %s: %m", path);
-	r = fd_write_all(fd, page.data, page.size);
-	return r < 0 ? cli_fail("cannot write %s: %s", path, strerror(-r)) : EXIT_SUCCESS;
+	return status;
 }
 
 static int report(const struct run *run, const char *html, bool json)
@@ -76,6 +63,7 @@ int command_report(const struct cli *cli, int argc, char **argv)
 	CLEANUP(run_done) struct run run = { 0 };
 	const char *html = NULL;
 	bool json = cli->json;
+	int status;
 
 	for (int c; (c = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		switch (c) {
@@ -91,9 +79,9 @@ int command_report(const struct cli *cli, int argc, char **argv)
 			return cli_bad_option("report", c, argv);
 		}
 	}
-	if (html && holds_events(html))
-		return cli_usage("report", "%s is an event log: give --html the name of the page",
-		                 html);
+	status = output_check("report", html, CONTENT_OTHER);
+	if (status != 0)
+		return status;
 	if (optind == argc)
 		return cli_usage("report", "give a log or a PID");
 	return view_load_all(cli, argv + optind, argc - optind, &run) ?: report(&run, html, json);

@@ -5,11 +5,16 @@
 #include "job/options.h"
 #include "job/relay.h"
 #include "job/summary.h"
+#include "util/clock.h"
 #include "util/fd.h"
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* Once the command has ended, a reader that takes nothing for so long is not waited for. */
+#define READER_PATIENCE_MS 1000
 
 struct request {
 	struct job_options options;
@@ -89,11 +94,49 @@ static void follow(struct child *child, struct relay *relay, struct follower *fo
 		struct pollfd fds[] = {
 			{ .fd = relay->signal_fd, .events = POLLIN },
 			{ .fd = follower_fd(follower), .events = POLLIN },
+			{ .fd = job_log_fd(log), .events = POLLOUT },
 		};
 
 		if (!exited && poll(fds, ELEMENTSOF(fds), -1) > 0 && fds[0].revents)
 			relay_dispatch(relay, child);
 	}
+}
+
+/* Returns whether a stream can be written to. It heeds signals, as a blocked write would not. */
+static bool await_reader(struct child *child, struct relay *relay, int fd, int timeout_ms)
+{
+	struct pollfd fds[] = {
+		{ .fd = fd, .events = POLLOUT },
+		{ .fd = relay->signal_fd, .events = POLLIN },
+	};
+
+	while (poll(fds, ELEMENTSOF(fds), relay->told_to_end ? READER_PATIENCE_MS : timeout_ms) >
+	               0 &&
+	       fds[1].revents)
+		relay_dispatch(relay, child);
+	return fds[0].revents;
+}
+
+static int finish_log(struct child *child, struct relay *relay, struct job_log *log,
+                      struct error *error)
+{
+	uint64_t end_ns = UINT64_MAX;
+	int r = 0;
+
+	while (r == 0 && job_log_fd(log) >= 0 && clock_ns(CLOCK_MONOTONIC) < end_ns &&
+	       await_reader(child, relay, job_log_fd(log), READER_PATIENCE_MS)) {
+		r = job_log_flush(log, error);
+		if (relay->told_to_end)
+			end_ns = MIN(end_ns,
+			             clock_ns(CLOCK_MONOTONIC) + READER_PATIENCE_MS * NS_PER_MS);
+	}
+	if (job_log_fd(log) < 0)
+		return r;
+	if (relay->told_to_end)
+		return error_set(error, -EINTR,
+		                 "the log %s lacks its end, which its reader did not take in time",
+		                 log->path);
+	return job_log_hand_over(log, error);
 }
 
 /* Returns a wait status. */
@@ -122,7 +165,7 @@ static int run(const struct request *request)
 		.pid = child.pid,
 		.command = request->command,
 		.sink = { job_summary_take, &summary },
-		.lines = request->log ? &log.lines : NULL,
+		.log = &log,
 	};
 
 	if ((request->log && open_log(&log, request->log, child.pid, &relay, &error) < 0) ||
@@ -139,8 +182,15 @@ static int run(const struct request *request)
 
 	leave_streams();
 	follow(&child, &relay, follower, &log);
+	follower_free(TAKE_PTR(follower));
+
+	r = finish_log(&child, &relay, &log, &error);
+	if ((r == 0 && request->quiet) || !await_reader(&child, &relay, STDERR_FILENO, -1))
+		return child_reap(&child);
+	if (r < 0)
+		cli_warn("%s", error.message);
 	if (summary.ended && !request->quiet)
-		job_summary_print(&summary, log.fd >= 0 ? log.path : NULL, request->json);
+		job_summary_print(&summary, log.output.fd >= 0 ? log.path : NULL, request->json);
 	return child_reap(&child);
 }
 

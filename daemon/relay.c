@@ -44,12 +44,6 @@ void relay_done(struct relay *relay)
 	}
 }
 
-static bool is_essential(enum event_type type)
-{
-	return type == EVENT_PROCESS || type == EVENT_LOOP || type == EVENT_SUMMARY ||
-	       type == EVENT_END;
-}
-
 static bool describes_state(enum event_type type)
 {
 	return type == EVENT_PROCESS || type == EVENT_LOOP || type == EVENT_SOURCE ||
@@ -74,7 +68,7 @@ static enum shelf shelf_of(const struct entry *entry)
 {
 	if (entry->current_until == UINT64_MAX)
 		return SHELF_CURRENT;
-	if (is_essential(entry->type))
+	if (event_is_essential(entry->type))
 		return SHELF_HISTORY;
 	return entry->type == EVENT_ITERATION ? SHELF_ITERATIONS : SHELF_DETAIL;
 }
@@ -207,7 +201,7 @@ static void relay_drop(struct relay *relay, struct entry *entry)
 	LIST_FOREACH(cursor, &relay->cursors, link) {
 		if (cursor_awaits(cursor, entry)) {
 			cursor->missed += entry->seq >= cursor->replay_end;
-			if (is_essential(entry->type))
+			if (event_is_essential(entry->type))
 				cursor->overrun = *cursor->wake = true;
 		}
 		if (cursor->next == entry)

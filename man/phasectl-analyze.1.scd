@@ -23,7 +23,8 @@ x86-64, and the program's files are still at their paths with the same build ids
 # OPTIONS
 
 *-o*, *--output* _LOG_
-	Write the events to _LOG_; *-* is standard output.
+	Write the events to _LOG_; *-* is standard output. An existing file is kept
+	as _LOG_*.old*, and a recording is refused.
 
 *--json*
 	Print the events, also to a terminal or beside _LOG_.

@@ -22,7 +22,8 @@ of a log is named by its number and left out.
 
 *--html* _FILE_
 	Also write one self-contained page, with a zoomable timeline and a
-	folded step. For *-*, write only the page, to standard output.
+	folded step. For *-*, write only the page, to standard output. A _FILE_
+	that is a log or a recording is refused.
 
 *--json*
 	Print one JSON object.

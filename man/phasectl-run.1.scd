@@ -30,8 +30,13 @@ readable.
 	Write the events there as they happen, or with *-* to standard output.
 	*%h* stands for the host, *%p* for the command's pid, *%r* for the rank
 	that Slurm, MPI or torchrun has set (else 0), and *%%* for a percent sign.
-	An existing file is truncated once the command has started. A file that
-	another *run* is writing is refused.
+	An existing file is kept as _LOG_*.old*, once the command has started. A
+	recording, or a file that another *run* is writing, is refused.
+
+	A pipe whose reader is slow never holds up the command or its watching.
+	Lines queue for the reader, and past 16 MiB a *gap* event stands for them.
+	What is unread at the end stays with a background process until it is read
+	or the pipe is closed, unless a signal told *run* to end.
 
 *-q*, *--quiet*
 	Print no summary.
@@ -65,7 +70,9 @@ These also apply to *phasectl-attach*(1) and, but for *--param*, to
 	Act on predictions: *prefetch*, *hugepages*, or both with a comma.
 
 *--param* _NAME_=_VALUE_
-	Label the run for *phasectl-model*(1). Up to 16 may be given.
+	Label the run for *phasectl-model*(1). Up to 16 may be given. A value is a
+	name, or a number such as *1,000*, *1e3*, *1k*, *256M* or *4GiB*; *k* is
+	1000 and *Ki* 1024.
 
 *--total* _N_
 	The steps that the job will take, for *phasectl-eta*(1) and

@@ -2,6 +2,7 @@
 #include "forecast/scaling.h"
 #include "cli.h"
 #include "forecast/json.h"
+#include "output.h"
 #include "util/fd.h"
 #include "util/format.h"
 #include "util/text.h"
@@ -251,16 +252,15 @@ static bool part_occurs(const struct survey *survey, size_t part)
 int scaling_export(const struct design *design, const char *path)
 {
 	const struct survey *survey = design->survey;
-	CLEANUP(fclosep) FILE *own = NULL;
-	FILE *file = stdout;
+	CLEANUP(fclosep) FILE *file = NULL;
 
 	for (size_t i = 0; i < design->n_variables; i++)
 		if (design_variable(design, i)->categorical)
 			return cli_fail(
 				"Extra-P takes only numbers, and %s is categorical; export the logs of one category at a time",
 				design_variable(design, i)->name);
-	if (!streq(path, "-") && !(file = own = fopen(path, "we")))
-		return cli_fail("cannot write %s: %m", path);
+	if (output_create("model", path, CONTENT_OTHER, &file) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 
 	FOREACH(row, survey->rows, survey->n_rows) {
 		export_line(file, design, row, json_string("step"), row->step_ns);

@@ -2,7 +2,6 @@
 #include "job/follower.h"
 #include "client/client.h"
 #include "event/parse.h"
-#include "event/write.h"
 #include "kernel/opener.h"
 #include "session/session.h"
 #include "util/clock.h"
@@ -28,13 +27,17 @@ struct follower {
 	struct event_parser parser;
 };
 
-static void deliver(void *context, struct event *event)
+static void deliver_line(struct follower *follower, struct event *event, const char *line,
+                         size_t size)
 {
-	struct follower *follower = context;
-
-	if (follower->config.lines)
-		event_write(event, follower->config.lines);
+	if (follower->config.log)
+		job_log_add(follower->config.log, event, line, size);
 	event_emit(&follower->config.sink, event);
+}
+
+static void deliver(void *follower, struct event *event)
+{
+	deliver_line(follower, event, NULL, 0);
 }
 
 static int open_session(struct follower *follower, struct error *error)
@@ -133,11 +136,7 @@ static int take_line(struct follower *follower, const char *line, size_t size, s
 	}
 
 	/* A newer daemon's keys stay in the log. */
-	if (follower->config.lines) {
-		buffer_append(follower->config.lines, line, size);
-		buffer_append_text(follower->config.lines, "\n");
-	}
-	event_emit(&follower->config.sink, &event);
+	deliver_line(follower, &event, line, size);
 	return 0;
 }
 

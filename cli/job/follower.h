@@ -4,8 +4,8 @@
 /* The events of a held child: from a session of our own or, where perf is denied, the daemon's. */
 
 #include "event/event.h"
+#include "job/log.h"
 #include "model/options.h"
-#include "util/buffer.h"
 #include "util/error.h"
 #include <sys/types.h>
 
@@ -18,7 +18,7 @@ struct follower_config {
 	pid_t pid;
 	char *const *command;
 	struct event_sink sink;
-	struct buffer *lines; /* gets each event as a line of the log; may be NULL */
+	struct job_log *log; /* may be NULL */
 };
 
 int follower_new(const struct follower_config *config, struct follower **ret, struct error *error);

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "job/log.h"
+#include "event/write.h"
 #include "target/launch.h"
 #include "util/fd.h"
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/file.h>
-#include <sys/stat.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+/* A minute of the busiest process's events. The rare ones that others rest on get twice the room.
+ */
+#define QUEUE_MAX (16 * MIB)
 
 static int expand(struct job_log *log, const char *pattern, pid_t pid, struct error *error)
 {
@@ -41,74 +45,146 @@ static int expand(struct job_log *log, const char *pattern, pid_t pid, struct er
 
 int job_log_open(struct job_log *log, const char *pattern, pid_t pid, struct error *error)
 {
-	const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
-	struct stat status;
-	int r = expand(log, pattern, pid, error);
-
-	if (r < 0)
-		return r;
-	if (streq(pattern, "-")) {
-		log->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-		return log->fd < 0 ? error_set(error, -errno, "cannot write the log: %m") : 0;
-	}
-
-	log->created = access(log->path, F_OK) < 0;
-	log->fd = open(log->path, flags, 0666);
-	if (log->fd < 0 || fstat(log->fd, &status) < 0)
-		return error_set(error, -errno, "cannot write the log %s: %m", log->path);
-
-	log->regular = S_ISREG(status.st_mode);
-	if (log->regular && flock(log->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
-		closep(&log->fd);
-		return error_set(
-			error, -EBUSY,
-			"another run is writing %s; put %%r or %%p in the name to give each its own",
-			log->path);
-	}
-	return 0;
+	return expand(log, pattern, pid, error)
+	               ?: output_open(&log->output, log->path, CONTENT_LOG, error);
 }
 
 void job_log_done(struct job_log *log)
 {
-	if (log->fd >= 0 && log->created && !log->begun)
-		unlink(log->path);
-	closep(&log->fd);
+	output_done(&log->output);
 	buffer_done(&log->lines);
 }
 
-static int write_lines(struct job_log *log)
+static bool has_room(const struct job_log *log, enum event_type type)
 {
-	off_t before = 0, written;
+	size_t queued = log->lines.size - log->n_written;
+
+	if (log->output.regular || type == EVENT_END)
+		return true;
+	return queued < (event_is_essential(type) ? 2 * QUEUE_MAX : QUEUE_MAX);
+}
+
+void job_log_add(struct job_log *log, const struct event *event, const char *line, size_t size)
+{
+	if (log->output.fd < 0)
+		return;
+	if (!has_room(log, event->type)) {
+		if (log->gap.gap.count++ == 0)
+			log->gap.seq = event->seq;
+		return;
+	}
+
+	if (log->gap.gap.count > 0) {
+		log->gap.type = EVENT_GAP;
+		log->gap.job_id = event->job_id;
+		log->gap.time_ns = event->time_ns;
+		log->gap.gap.reason = GAP_SLOW_READER;
+		if (event_write(&log->gap, &log->lines) == 0)
+			log->gap.gap.count = 0;
+	}
+	if (event->type == EVENT_START)
+		log->gap.pid = event->pid;
+
+	if (line) {
+		buffer_append(&log->lines, line, size);
+		buffer_append_text(&log->lines, "\n");
+	} else if (event_write(event, &log->lines) < 0) {
+		log->lines.failed = true;
+	}
+}
+
+static int write_to_file(struct job_log *log)
+{
+	int fd = log->output.fd;
+	off_t before = lseek(fd, 0, SEEK_END), written;
+	int r = fd_write_all(fd, log->lines.data, log->lines.size);
 	const char *newline;
-	int r;
 
-	if (log->lines.failed)
-		return -ENOMEM;
-	if (!log->regular)
-		return fd_write_all(log->fd, log->lines.data, log->lines.size);
-	if (!log->begun && ftruncate(log->fd, 0) < 0)
-		return -errno;
-
-	before = lseek(log->fd, 0, SEEK_END);
-	r = fd_write_all(log->fd, log->lines.data, log->lines.size);
+	log->n_written = log->lines.size;
 	if (r == 0)
 		return 0;
 
-	written = lseek(log->fd, 0, SEEK_END) - before;
+	written = lseek(fd, 0, SEEK_END) - before;
 	newline = memrchr(log->lines.data, '\n', CLAMP(written, 0, (off_t)log->lines.size));
-	if (ftruncate(log->fd, before + (newline ? newline + 1 - log->lines.data : 0)) < 0)
+	if (ftruncate(fd, before + (newline ? newline + 1 - log->lines.data : 0)) < 0)
 		return -errno;
 	return r;
 }
 
+/*
+ * O_NONBLOCK on standard output would be the command's too. But a pipe that polls writable takes
+ * PIPE_BUF bytes at once, and in one piece, so that the command's output falls between lines.
+ */
+static int write_to_stream(struct job_log *log)
+{
+	struct pollfd stream = { .fd = log->output.fd, .events = POLLOUT };
+
+	while (log->n_written < log->lines.size && poll(&stream, 1, 0) > 0) {
+		const char *start = log->lines.data + log->n_written;
+		size_t size = MIN(log->lines.size - log->n_written, PIPE_BUF);
+		const char *newline = memrchr(start, '\n', size);
+		ssize_t n = write(stream.fd, start, newline ? (size_t)(newline + 1 - start) : size);
+
+		if (n < 0)
+			return errno == EAGAIN ? 0 : -errno;
+		log->n_written += n;
+	}
+	return 0;
+}
+
+static int write_lines(struct job_log *log, struct error *error)
+{
+	int r = output_begin(&log->output, error);
+
+	if (r < 0)
+		return r;
+	r = log->lines.failed     ? -ENOMEM
+	    : log->output.regular ? write_to_file(log)
+	                          : write_to_stream(log);
+	if (r < 0)
+		return error_set(error, r, "cannot write the log %s: %m", log->path);
+
+	if (log->n_written >= log->lines.size / 2) {
+		buffer_consume(&log->lines, log->n_written);
+		log->n_written = 0;
+	}
+	return 0;
+}
+
 int job_log_flush(struct job_log *log, struct error *error)
 {
-	int r = log->fd >= 0 && log->lines.size > 0 ? write_lines(log) : 0;
+	int r = job_log_fd(log) >= 0 ? write_lines(log, error) : 0;
 
-	log->begun |= log->lines.size > 0;
-	buffer_consume(&log->lines, log->lines.size);
-	if (r == 0)
-		return 0;
-	closep(&log->fd);
-	return error_set(error, r, "cannot write the log %s: %m", log->path);
+	if (r < 0)
+		closep(&log->output.fd);
+	return r;
+}
+
+int job_log_fd(const struct job_log *log)
+{
+	return log->n_written < log->lines.size ? log->output.fd : -1;
+}
+
+_Noreturn static void deliver_rest(const struct job_log *log)
+{
+	sigset_t none;
+
+	dup2(log->output.fd, STDIN_FILENO);
+	closefrom(STDIN_FILENO + 1);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	_exit(fd_write_all(STDIN_FILENO, log->lines.data + log->n_written,
+	                   log->lines.size - log->n_written) < 0);
+}
+
+int job_log_hand_over(struct job_log *log, struct error *error)
+{
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_set(error, -errno, "cannot finish the log %s: %m", log->path);
+	if (pid == 0)
+		deliver_rest(log);
+	log->n_written = log->lines.size;
+	return 0;
 }

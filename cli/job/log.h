@@ -1,29 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* The file behind `-o`. It only ever ends in a whole line, also when the disk fills. */
+/*
+ * The log behind `-o`. A file only ever ends in a whole line, also when the disk fills. A pipe is
+ * never waited for: lines queue up for its reader, and past a limit a `gap` stands for them.
+ */
 
+#include "output.h"
 #include "util/buffer.h"
-#include "util/error.h"
 #include <limits.h>
 #include <sys/types.h>
 
 struct job_log {
 	char path[PATH_MAX];
-	struct buffer lines; /* that wait for the next flush */
-	int fd;              /* -1 after a failed write */
-	bool regular;
-	bool created;
-	bool begun;
+	struct output output; /* its fd is -1 without a log, and after a failed write */
+	struct buffer lines;
+	size_t n_written; /* of their bytes */
+	struct event gap; /* that is owed, if its count is not 0 */
 };
 
-#define JOB_LOG_NONE ((struct job_log){ .fd = -1 })
+#define JOB_LOG_NONE ((struct job_log){ .output = OUTPUT_NONE })
 
-/* Expands %h, %p, %r and %%. What the file holds is kept until the first flush. */
+/* Expands %h, %p, %r and %%. What the file holds stays in place until the first flush. */
 int job_log_open(struct job_log *log, const char *pattern, pid_t pid, struct error *error);
-
-/* Removes a file that it created and never wrote to. */
 void job_log_done(struct job_log *log);
 
-/* One write for all waiting lines. Fails once; from then on it discards them. */
+/* Queues an event: as `line`, which has no newline, or where that is NULL as we would write it. */
+void job_log_add(struct job_log *log, const struct event *event, const char *line, size_t size);
+
+/* Writes what can be written without waiting. Fails once; from then on it discards all. */
 int job_log_flush(struct job_log *log, struct error *error);
+
+/* Writable when a flush would get further; -1 while no line is queued. */
+int job_log_fd(const struct job_log *log);
+
+/* Leaves the queued lines to a process that lasts until they are read, or the pipe is closed. */
+int job_log_hand_over(struct job_log *log, struct error *error);

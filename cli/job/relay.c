@@ -157,6 +157,8 @@ void relay_dispatch(struct relay *relay, const struct child *child)
 			relay->stop_signal = number;
 		if (number == SIGCONT)
 			relay->stop_signal = 0;
+		if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+			relay->told_to_end = true;
 
 		if (reached_child(relay, &info, child->pid) || (pid_t)info.ssi_pid == child->pid)
 			continue;

@@ -9,7 +9,8 @@ struct relay {
 	int signal_fd; /* poll it, and call relay_dispatch() */
 	int witness_fd;
 	pid_t witness;
-	int stop_signal; /* that job control sent us, until SIGCONT */
+	int stop_signal;  /* that job control sent us, until SIGCONT */
+	bool told_to_end; /* by a signal with which people and schedulers end a program */
 	struct inherited_signals inherited;
 };
 

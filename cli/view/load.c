@@ -8,9 +8,6 @@
 
 #define NAMED_LINES_MAX 5
 
-/* A file with so many broken lines before its first event is something else. */
-#define FOREIGN_LINES 1000
-
 #define REPLAY_TIMEOUT_MS 25000
 
 pid_t view_parse_pid(const char *argument)
@@ -27,7 +24,7 @@ static int read_events(struct log_reader *reader, const char *name, const struct
 	struct event event;
 	int r;
 
-	while ((events > 0 || broken < FOREIGN_LINES) &&
+	while ((events > 0 || broken < LOG_FOREIGN_LINES) &&
 	       (r = log_reader_next(reader, &event, &error)) != 0) {
 		if (r == -EBADMSG) {
 			if (broken++ < NAMED_LINES_MAX)

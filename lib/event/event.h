@@ -73,3 +73,10 @@ extern const struct field event_common_fields[];
 
 /* The keys of one type. Their offsets count from the union. */
 const struct field *event_fields(enum event_type type);
+
+/* Whether later events cannot be understood without it, so that a slow reader must not lose it. */
+static inline bool event_is_essential(enum event_type type)
+{
+	return type == EVENT_PROCESS || type == EVENT_LOOP || type == EVENT_SUMMARY ||
+	       type == EVENT_END;
+}

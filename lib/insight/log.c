@@ -20,23 +20,37 @@ static bool starts_with(const char *text, size_t size, const char *prefix)
 	return size >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static int check_kind(const char *text, size_t size, struct error *error)
+static int check_kind(struct log_reader *reader, struct error *error)
 {
 	static const struct {
 		const char *magic;
-		const char *remedy;
+		enum content content;
+		const char *name;
+		const char *filter;
 	} kinds[] = {
-		{ "PERFILE2", "a perf recording; make a log of it with 'phasectl analyze'" },
-		{ "\x1f\x8b", "compressed; pipe it through zcat and give - as the log" },
-		{ "\x28\xb5\x2f\xfd", "compressed; pipe it through zstdcat and give - as the log" },
-		{ "\xfd\x37zXZ", "compressed; pipe it through xzcat and give - as the log" },
-		{ "\xff\xfe", "UTF-16; pipe it through 'iconv -f UTF-16' and give - as the log" },
-		{ "\xfe\xff", "UTF-16; pipe it through 'iconv -f UTF-16' and give - as the log" },
+		{ "PERFILE2", CONTENT_PERF, NULL, NULL },
+		{ "2ELIFREP", CONTENT_PERF, NULL, NULL },
+		{ "\x1f\x8b", CONTENT_COMPRESSED, "compressed", "zcat" },
+		{ "\x28\xb5\x2f\xfd", CONTENT_COMPRESSED,
+		  "a recording, for 'phasectl analyze', or compressed", "zstdcat" },
+		{ "\xfd\x37zXZ", CONTENT_COMPRESSED, "compressed", "xzcat" },
+		{ "BZh", CONTENT_COMPRESSED, "compressed", "bzcat" },
+		{ "\xff\xfe", CONTENT_LOG, "UTF-16", "'iconv -f UTF-16'" },
+		{ "\xfe\xff", CONTENT_LOG, "UTF-16", "'iconv -f UTF-16'" },
 	};
 
-	FOREACH(kind, kinds, ELEMENTSOF(kinds))
-		if (starts_with(text, size, kind->magic))
-			return error_set(error, -ENOEXEC, "this is %s", kind->remedy);
+	FOREACH(kind, kinds, ELEMENTSOF(kinds)) {
+		if (!starts_with(reader->data, reader->end, kind->magic))
+			continue;
+		reader->other_content = kind->content;
+		if (kind->content == CONTENT_PERF)
+			return error_set(
+				error, -ENOEXEC,
+				"this is a perf recording; make a log of it with 'phasectl analyze'");
+		return error_set(error, -ENOEXEC,
+		                 "this is %s; pipe it through %s and give - as the log", kind->name,
+		                 kind->filter);
+	}
 	return 0;
 }
 
@@ -59,7 +73,7 @@ static int fill(struct log_reader *reader, struct error *error)
 		return errno == EINTR ? 0 : error_set(error, -errno, "%m");
 	reader->end += n;
 	reader->at_end = n == 0;
-	return reader->line == 0 ? check_kind(reader->data, reader->end, error) : 0;
+	return reader->line == 0 ? check_kind(reader, error) : 0;
 }
 
 /* Returns the size of the line at `start` with its newline, or 0 at the end. */
@@ -139,4 +153,17 @@ int log_reader_next(struct log_reader *reader, struct event *ret, struct error *
 		return 0;
 	}
 	return error_set(error, r, "line %ju: %s", (uintmax_t)reader->line, cause.message);
+}
+
+enum content log_identify(int fd)
+{
+	CLEANUP(log_reader_done) struct log_reader reader = { .fd = fd };
+	struct event event = { 0 };
+	int r;
+
+	do
+		r = log_reader_next(&reader, &event, NULL);
+	while (event.type == EVENT_UNKNOWN && (r > 0 || r == -EBADMSG) &&
+	       reader.line <= LOG_FOREIGN_LINES);
+	return event.type != EVENT_UNKNOWN ? CONTENT_LOG : reader.other_content;
 }

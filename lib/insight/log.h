@@ -8,13 +8,27 @@
 /* Sixteen times what phased writes, to leave room for a newer one. */
 #define LOG_LINE_MAX MIB
 
+/* A file with so many broken lines before its first event is something else. */
+#define LOG_FOREIGN_LINES 1000
+
+enum content {
+	CONTENT_OTHER,
+	CONTENT_LOG,
+	CONTENT_PERF,
+	CONTENT_COMPRESSED, /* as phased's own recordings are, and logs that were put away */
+};
+
+/* What a regular file holds, read from the descriptor's offset on. */
+enum content log_identify(int fd);
+
 /* Start from zeros and set `fd`, which stays the caller's. */
 struct log_reader {
 	int fd;
 	bool follow; /* the log may grow: its end is never final, and half a line waits for the rest
 	              */
-	uint64_t line; /* the number of the last one read, from 1 */
-	bool cut;      /* the log ended in the middle of an event */
+	uint64_t line;              /* the number of the last one read, from 1 */
+	bool cut;                   /* the log ended in the middle of an event */
+	enum content other_content; /* after -ENOEXEC */
 
 	struct event_parser parser;
 	char *data;

@@ -1,4 +1,5 @@
 """phasectl run must be invisible to its command."""
+import fcntl
 import json
 import os
 import pty
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from logs import Log
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -189,15 +191,59 @@ def test_the_log_is_named_by_host_pid_and_rank(tmp_path):
     assert os.listdir(tmp_path) == [f"{socket.gethostname()}-{result.stdout.strip()}-3-%"]
 
 
-def test_the_log_is_truncated_in_place_and_has_one_writer(spawn, tmp_path):
-    log = tmp_path / "log"
-    log.write_text("old " * 9999)
-    inode = log.stat().st_ino
-    spawn(PHASECTL, "run", "-o", log, "sleep", PATIENCE_S)
-    wait_for(lambda: read_events(log), "the first event")
+def test_the_old_log_is_kept_and_the_new_one_has_one_writer(spawn, tmp_path):
+    log = Log().steps(5).save(tmp_path / "log")
+    log.chmod(0o600)
+    (tmp_path / "link").symlink_to(log)
+    spawn(PHASECTL, "run", "-o", tmp_path / "link", "sleep", PATIENCE_S)
+    wait_for(lambda: (tmp_path / "log.old").exists() and read_events(log), "the first event")
     second = phasectl("run", "-o", log, "true")
     assert second.returncode == 125 and "%r" in second.stderr
-    assert log.stat().st_ino == inode and len(read_events(log, "start")) == 1
+    assert phasectl("report", "--html", log, f"{log}.old").returncode == 2
+    assert [event["command"][0] for event in read_events(log, "start")] == ["sleep"]
+    assert (tmp_path / "log.old").read_text() == Log().steps(5).text()
+    assert (tmp_path / "link").is_symlink() and log.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["log", "log.old"])
+@pytest.mark.parametrize("head", [b"PERFILE2", b"\x28\xb5\x2f\xfd"])
+def test_a_log_replaces_no_recording(tmp_path, name, head):
+    Log().save(tmp_path / "log")
+    (tmp_path / name).write_bytes(head + bytes(99))
+    result = phasectl("run", "-o", "log", "touch", "started", cwd=tmp_path)
+    assert result.returncode == 125 and "recording" in result.stderr
+    assert (tmp_path / name).read_bytes() == head + bytes(99)
+    assert not (tmp_path / "started").exists()
+
+
+@pytest.fixture
+def unread(spawn, tmp_path):
+    """A run whose log has filled a FIFO, and whose command waits for a line."""
+    os.mkfifo(tmp_path / "log")
+    with open(os.open(tmp_path / "log", os.O_RDONLY | os.O_NONBLOCK)) as fifo:
+        fcntl.fcntl(fifo, fcntl.F_SETPIPE_SZ, 4096)
+        os.set_blocking(fifo.fileno(), True)
+        run = spawn(PHASECTL, "run", "-o", "log", "sh", "-c",
+                    "for i in $(seq 40); do sleep 0.02; done; echo; read line; exit 5",
+                    cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE, text=True)
+        run.stdout.readline()
+        yield run, fifo
+
+
+def test_a_reader_that_does_not_read_holds_nothing_up_and_loses_nothing(unread):
+    run, fifo = unread
+    assert "phasectl: sh: " in run.communicate("\n", PATIENCE_S)[1] and run.returncode == 5
+    text = fifo.read()
+    events = [json.loads(line) for line in text.splitlines()]
+    assert len(text) > 4096 and events[-1]["type"] == "end"
+    assert [event["seq"] for event in events] == list(range(len(events)))
+
+
+def test_a_reader_that_does_not_read_stops_no_signal(unread):
+    run, _ = unread
+    run.terminate()
+    assert run.wait(PATIENCE_S) == -signal.SIGTERM and "lacks its end" in run.stderr.read()
 
 
 @pytest.fixture

@@ -177,10 +177,24 @@ def test_what_cannot_be_explained_gets_one_line(text, message):
     assert (result.returncode, result.stderr.count("\n")) == (1, 1) and message in result.stderr
 
 
-def test_the_page_never_overwrites_a_log(tmp_path):
-    log = Log().steps(5).save(tmp_path / "a")
-    assert phasectl("report", "--html", log, log).returncode == 2
-    assert log.read_text() == Log().steps(5).text()
+@pytest.mark.parametrize("writer", [("report", "--html"), ("model", "--extrap")])
+@pytest.mark.parametrize("content", [
+    Log().steps(5).text().encode(), Log().text().encode("utf-16"),
+    b"the command's output\n" * 500 + Log().text().encode("utf-8-sig"),
+    b"PERFILE2" + bytes(99), b"\x28\xb5\x2f\xfd" + bytes(99), b"\x1f\x8b" + bytes(99)],
+    ids=range(6))
+def test_no_output_replaces_a_log_or_a_recording(tmp_path, writer, content):
+    (tmp_path / "a").write_bytes(content)
+    result = phasectl(*writer, "a", Log().steps(5).save(tmp_path / "b"), cwd=tmp_path)
+    assert result.returncode == 2 and "will not be overwritten" in result.stderr
+    assert (tmp_path / "a").read_bytes() == content
+
+
+def test_a_page_replaces_a_page(tmp_path):
+    for log in Log().usual(), Log().steps(5):
+        output(log, "report", "--html", tmp_path / "page")
+        assert (tmp_path / "page").read_text() == output(log, "report", "--html", "-")
+    assert [path.name for path in tmp_path.iterdir()] == ["page"]
 
 
 def hostile():

@@ -2,7 +2,7 @@ phasectl-wait(1)
 
 # NAME
 
-phasectl-wait - wait for a loop, a number of steps or a stall
+phasectl-wait - wait for a loop, a number of steps or a hang
 
 # SYNOPSIS
 
@@ -11,12 +11,17 @@ phasectl-wait - wait for a loop, a number of steps or a stall
 # DESCRIPTION
 
 Waits until any process of an attached job meets the condition, and prints one
-line about it. Returns at once if the condition already holds.
+line about it. *--iterations* and *--loop* return at once if they already hold.
 
 # OPTIONS
 
 *--stalled*
-	A step has not ended for much longer than usual.
+	The job hangs: a step is overdue, and *wait* has seen no progress in any of
+	its processes for 10 seconds, twenty steps, and twice the longest earlier
+	pause. See HANGS.
+
+*--for* _DURATION_
+	With *--stalled*, the span without progress, in place of those three.
 
 *--iterations* _N_
 	The main loop has made _N_ steps since the job was attached.
@@ -34,6 +39,23 @@ line about it. Returns at once if the condition already holds.
 
 *-h*, *--help*
 	Print a short help.
+
+# HANGS
+
+A checkpoint, an evaluation or a sleep raises a *stall* event within seconds, but
+is no hang. Progress is any of these:
+
+- a step, a new process or a new thread;
+- reading or writing, by any thread;
+- computing, unless the samples show it to stay on one spot or within one step;
+- waking up, waiting for a core or a disk, or a wait that has a time limit. This
+  counts for the thread that makes the steps, and for threads and processes that
+  began during the pause.
+
+So a deadlock, an endless step and a stopped process are hangs. A job that polls
+for ever, or that a monitor keeps writing for, cannot be told from one that waits
+by design, and is never reported. Where Yama hides a thread's system call from
+the caller, a time limit on a lock is not seen.
 
 # EXIT STATUS
 

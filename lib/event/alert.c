@@ -27,6 +27,8 @@ const struct field event_stall_fields[] = {
 	FIELD(usual_ns, COUNT),
 	FIELD_NAMED(cause, stall_cause_names),
 	FIELD(label, STRING),
+	FIELD(tid, ID),
+	FIELD(longest_pause_ns, COUNT),
 	{ 0 },
 };
 #undef SELF

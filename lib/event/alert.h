@@ -23,7 +23,9 @@ struct event_stall {
 	uint64_t duration_ns;
 	uint64_t usual_ns;
 	enum stall_cause cause;
-	const char *label; /* the code that runs meanwhile */
+	const char *label;         /* the code that runs meanwhile */
+	uint64_t tid;              /* the leading thread */
+	uint64_t longest_pause_ns; /* between two steps' ends so far */
 };
 
 struct event_slowdown {

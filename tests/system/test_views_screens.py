@@ -89,5 +89,5 @@ def test_a_live_job_is_waited_for_shown_and_explained(sampling, daemon, spawn, t
 
     tmux("new-session", "-d", "-x", 80, "-y", 24, PHASECTL, "top")
     job.send_signal(signal.SIGSTOP)
-    assert "stalled in step" in phasectl("wait", "--stalled", job.pid).stdout
+    assert "stalled in step" in phasectl("wait", "--stalled", "--for", "1s", job.pid).stdout
     tmux.expect("stalled in step")

@@ -11,7 +11,7 @@ _phasectl_options() {
 	run | analyze) echo --output= --quiet ;;&
 	analyze) echo --accesses --all-samples --param= --total= ;;
 	top) echo --once --expand ;;
-	wait) echo --stalled --iterations= --loop --timeout= ;;
+	wait) echo --stalled --for= --iterations= --loop --timeout= ;;
 	explain) echo --top= --all --rank= --pid= --loop= ;;
 	report) echo --html= ;;
 	diff) echo --threshold= ;;

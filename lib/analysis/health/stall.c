@@ -3,7 +3,8 @@
 /*
  * A step that is overdue is judged by what the process has done since the last one ended. It has
  * stalled if it hardly ran, if it ran on the spot, or if it runs the loop's code without getting
- * round. If it is busy with other code it has left the loop, and is judged again later.
+ * round. If it is busy with other code it has left the loop, and is judged again later. So is one
+ * that has stalled: the stall ends with the next step, or when the process takes up other work.
  */
 
 #include "analysis/health/stall.h"
@@ -38,6 +39,9 @@
 #define SPOT_PAGES 12
 #define PAGE_SHIFT 12
 
+/* Fewer samples cannot show that many functions, and so cannot tell a spot from other work. */
+#define REVIEW_SAMPLES (3 * (size_t)SPOT_FUNCTIONS)
+
 #define CODE_BITS 4096
 
 /* What the process has done since it was last judged, or its last step ended. */
@@ -59,7 +63,6 @@ struct spot {
 struct stall {
 	struct event_sink sink;
 	struct event_stall event; /* describes the step that is under way */
-	pid_t leader;
 	bool lost;
 
 	double steps_ns[STEPS_KEPT];
@@ -160,8 +163,21 @@ static void stall_remember(struct stall *stall, const struct step *step)
 	}
 }
 
+/* From the end of the step before, which may be of another loop. */
+static uint64_t stall_pause_before(const struct stall *stall, const struct step *step)
+{
+	uint64_t span_ns = step->end_ns - step->start_ns;
+
+	if (stall->event.start_ns == 0)
+		return span_ns / step->count;
+	return less_by(step->start_ns, stall->event.start_ns) +
+	       (stall->event.state ? span_ns : span_ns / step->count);
+}
+
 void stall_step(struct stall *stall, const struct step *step)
 {
+	uint64_t pause_ns = stall_pause_before(stall, step);
+
 	if (stall->event.state == ALERT_BEGAN) {
 		/* A boundary from before the stall may be final only now. */
 		if (step->end_ns <= stall->event.start_ns + stall->event.duration_ns)
@@ -174,8 +190,9 @@ void stall_step(struct stall *stall, const struct step *step)
 		.loop = step->loop,
 		.index = step->index + step->count,
 		.start_ns = step->end_ns,
+		.tid = step->leader,
+		.longest_pause_ns = MAX(stall->event.longest_pause_ns, pause_ns),
 	};
-	stall->leader = step->leader;
 	stall->lost = false;
 	stall_watch_from(stall, step->end_ns);
 }
@@ -196,7 +213,7 @@ void stall_sample(struct stall *stall, const struct sample *sample)
 
 void stall_record(struct stall *stall, const struct record *record)
 {
-	if (record->tid != stall->leader)
+	if ((uint64_t)record->tid != stall->event.tid)
 		return;
 
 	if (record->type == RECORD_WAIT)
@@ -238,11 +255,12 @@ static bool stall_judge(struct stall *stall, uint64_t now_ns)
 	}
 
 	bool familiar = conduct->n_familiar > conduct->n_samples / 2;
-	bool stepping_unseen = stall->lost && familiar && stall->steps_confined;
+	bool was_running = stall->event.state == ALERT_BEGAN && stall->event.cause == STALL_RUNNING;
+	bool stepping_unseen = stall->lost && !was_running && familiar && stall->steps_confined;
 
 	if (conduct->n_spinning > conduct->n_samples * 0.8 || (confined && !stepping_unseen))
 		stall->event.cause = STALL_SPINNING;
-	else if (familiar && !stall->lost)
+	else if (familiar && (!stall->lost || was_running))
 		stall->event.cause = STALL_RUNNING;
 	else
 		return false;
@@ -268,12 +286,47 @@ static uint64_t stall_patience_ns(struct stall *stall)
 	return patience_ns;
 }
 
+static bool is_busy(enum stall_cause cause)
+{
+	return cause == STALL_SPINNING || cause == STALL_RUNNING;
+}
+
+/* Ends an open stall that no longer describes the process, and may begin one that does. */
+static uint64_t stall_review(struct stall *stall, uint64_t now_ns)
+{
+	const struct conduct *conduct = &stall->conduct;
+	struct event_stall told = stall->event, found;
+	bool stalled;
+
+	if (now_ns < conduct->start_ns + PATIENCE_NS)
+		return conduct->start_ns + PATIENCE_NS;
+	if (conduct->n_samples < REVIEW_SAMPLES &&
+	    conduct->cpu_ns >= RUNNING_SHARE * (now_ns - conduct->start_ns))
+		return now_ns + RECHECK_NS;
+
+	stalled = stall_judge(stall, now_ns);
+	found = stall->event;
+	stall->event = told;
+	stall_watch_from(stall, now_ns);
+	if (stalled && is_busy(found.cause) == is_busy(told.cause))
+		return now_ns + PATIENCE_NS;
+
+	stall_emit(stall, ALERT_ENDED, now_ns);
+	if (stalled) {
+		stall->event = found;
+		stall_emit(stall, ALERT_BEGAN, now_ns);
+	}
+	return now_ns + RECHECK_NS;
+}
+
 uint64_t stall_tick(struct stall *stall, uint64_t now_ns)
 {
 	uint64_t start_ns = stall->conduct.start_ns, due_ns;
 	bool left = start_ns > stall->event.start_ns;
 
-	if (stall->n_steps < STEPS_MIN || stall->event.state == ALERT_BEGAN)
+	if (stall->event.state == ALERT_BEGAN)
+		return stall_review(stall, now_ns);
+	if (stall->n_steps < STEPS_MIN)
 		return UINT64_MAX;
 
 	due_ns = start_ns + (left ? RECHECK_NS : PATIENCE_NS);
@@ -289,5 +342,6 @@ uint64_t stall_tick(struct stall *stall, uint64_t now_ns)
 		return due_ns;
 
 	stall_emit(stall, ALERT_BEGAN, now_ns);
-	return UINT64_MAX;
+	stall_watch_from(stall, now_ns);
+	return now_ns + PATIENCE_NS;
 }

@@ -192,6 +192,47 @@ START_TEST(a_checkpoint_becomes_routine)
 }
 END_TEST
 
+START_TEST(a_stall_ends_when_the_process_takes_up_other_work)
+{
+	CLEANUP(job_done) struct job job = { 0 };
+
+	job_start(&job, 20, 100 * MS);
+	job_spend(&job, (struct doing){ 0 }, 4 * NS_PER_S);
+	job_spend(&job, (struct doing){ &other, .sweeps = true }, 60 * NS_PER_S);
+	ck_assert_uint_eq(job.n_events, 2);
+	ck_assert_int_eq(job.events[1].stall.state, ALERT_ENDED);
+	ck_assert_uint_lt(job.events[1].stall.duration_ns, 9 * NS_PER_S);
+}
+END_TEST
+
+START_TEST(a_stall_is_told_anew_when_waiting_turns_into_spinning)
+{
+	CLEANUP(job_done) struct job job = { 0 };
+
+	job_start(&job, 20, 100 * MS);
+	job_spend(&job, (struct doing){ 0 }, 4 * NS_PER_S);
+	job_spend(&job, (struct doing){ .function = &other }, 60 * NS_PER_S);
+	ck_assert_uint_eq(job.n_events, 3);
+	ck_assert_int_eq(job.events[2].stall.state, ALERT_BEGAN);
+	ck_assert_int_eq(job.events[2].stall.cause, STALL_SPINNING);
+}
+END_TEST
+
+START_TEST(a_stall_names_its_thread_and_the_longest_earlier_pause)
+{
+	CLEANUP(job_done) struct job job = { 0 };
+
+	job_start(&job, 20, 100 * MS);
+	job_steps(&job, 1, 30 * NS_PER_S);
+	job_steps(&job, 200, 100 * MS);
+	job_spend(&job, (struct doing){ 0 }, 3 * NS_PER_S);
+	ck_assert_uint_eq(job.n_events, 3);
+	ck_assert_uint_eq(job.events[0].stall.longest_pause_ns, 100 * MS);
+	ck_assert_uint_eq(job.events[2].stall.longest_pause_ns, 30 * NS_PER_S);
+	ck_assert_uint_eq(job.events[2].stall.tid, LEADER);
+}
+END_TEST
+
 START_TEST(a_lasting_slowdown_begins_and_ends)
 {
 	CLEANUP(job_done) struct job job = { 0 };
@@ -242,6 +283,9 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_unseen_steps_of_a_lost_loop_are_no_stall, 0, 2);
 	tcase_add_test(tests, spinning_in_the_code_of_a_lost_loop_is_a_stall);
 	tcase_add_test(tests, a_checkpoint_becomes_routine);
+	tcase_add_test(tests, a_stall_ends_when_the_process_takes_up_other_work);
+	tcase_add_test(tests, a_stall_is_told_anew_when_waiting_turns_into_spinning);
+	tcase_add_test(tests, a_stall_names_its_thread_and_the_longest_earlier_pause);
 	tcase_add_test(tests, a_lasting_slowdown_begins_and_ends);
 	tcase_add_test(tests, a_slow_creep_is_a_slowdown);
 	tcase_add_test(tests, uneven_steps_and_rebuilds_raise_nothing);

@@ -55,7 +55,13 @@ static void ticker_draw_line(struct ticker *ticker, struct phrase line, const st
 void ticker_draw(struct ticker *ticker)
 {
 	static const enum activity order[] = {
-		ACTIVITY_TRACKING, ACTIVITY_SEARCHING, ACTIVITY_NO_LOOP, ACTIVITY_IDLE, 0,
+		ACTIVITY_TRACKING,
+		ACTIVITY_STOPPED,
+		ACTIVITY_FROZEN,
+		ACTIVITY_SEARCHING,
+		ACTIVITY_NO_LOOP,
+		ACTIVITY_IDLE,
+		0,
 	};
 	struct winsize size;
 	size_t room;

@@ -19,8 +19,11 @@ enum flow {
 struct instruction {
 	uint8_t size;
 	uint8_t flow;
-	uint16_t written; /* a bit for each general register that it changes */
-	int32_t target;   /* from its own address */
+	uint16_t written;      /* a bit for each general register that it changes */
+	int32_t target;        /* from its own address */
+	uint32_t vectors_read; /* a bit for each vector register */
+	uint32_t vectors_written;
+	uint32_t factors; /* those that it multiplies */
 	struct instruction_mix mix;
 	bool pauses : 1;
 	bool loads : 1;    /* it only copies its one access into a register */

@@ -8,7 +8,7 @@
 #include "arch/listing.h"
 #include "util/hash.h"
 
-#define CACHE_ENTRIES 8192 /* 640 KiB */
+#define CACHE_ENTRIES 8192 /* under 1 MiB */
 
 struct cache_entry {
 	uint64_t key[2];

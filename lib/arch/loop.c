@@ -18,17 +18,6 @@
 #define LINE_BYTES 64
 #define UNROLL_MAX 16
 
-/* UNKNOWN here means that it does not move, and UNIT that it moves by `bytes`. */
-struct motion {
-	enum access_stride kind;
-	uint64_t bytes;
-};
-
-struct motions {
-	struct motion of[PLAN_OPERANDS];
-	uint32_t derived; /* a bit for each register that is more than added to */
-};
-
 static const struct motion computed = { .kind = ACCESS_STRIDE_COMPUTED };
 
 /* a + b * scale. The kinds are in order of disorder. */
@@ -43,7 +32,8 @@ static bool is_increment(const struct plan_step *step)
 	       step->a == step->result && step->b != step->result;
 }
 
-static void find_inductions(const struct instruction *instruction, struct motions *motions)
+static void find_inductions(const struct instruction *instruction, bool nested,
+                            struct motions *motions)
 {
 	struct plan_step step = instruction->arithmetic;
 	struct motion change = { .kind = ACCESS_STRIDE_WIDE };
@@ -52,6 +42,8 @@ static void find_inductions(const struct instruction *instruction, struct motion
 		motions->derived |= instruction->written;
 		return;
 	}
+	if (nested)
+		return;
 	if (step.b == PLAN_ZERO)
 		change = (struct motion){ ACCESS_STRIDE_UNIT, step.constant };
 	motions->of[step.result] =
@@ -84,7 +76,7 @@ static bool is_reload(const struct instruction *instruction, const struct motion
 	       !motions->of[instruction->accesses[0].b].kind;
 }
 
-static void follow_derived(const struct instruction *instruction, struct motions *motions)
+void motions_follow(struct motions *motions, const struct instruction *instruction)
 {
 	uint32_t written = instruction->written & motions->derived;
 	struct motion motion = computed;
@@ -97,7 +89,7 @@ static void follow_derived(const struct instruction *instruction, struct motions
 		motions->of[__builtin_ctz(written)] = motion;
 }
 
-static enum access_stride stride_of(const struct motions *motions, const struct plan_step *access)
+enum access_stride motions_stride(const struct motions *motions, const struct plan_step *access)
 {
 	struct motion motion =
 		combine(motions->of[access->a], motions->of[access->b], access->scale);
@@ -112,28 +104,37 @@ static enum access_stride stride_of(const struct motions *motions, const struct 
 	               : ACCESS_STRIDE_UNIT;
 }
 
+void motions_find(struct motions *motions, struct listing *listing, struct loop_range loop,
+                  struct loop_range within)
+{
+	const struct instruction *instruction = &listing->instruction;
+
+	*motions = (struct motions){ 0 };
+	LISTING_FOREACH(listing, loop)
+		find_inductions(instruction, listing->at >= within.head && listing->at < within.end,
+		                motions);
+	for (size_t i = 0; i < RECORD_REGISTERS; i++)
+		if (motions->derived >> i & 1)
+			motions->of[i] = computed;
+
+	/* After a round, the values that are carried over have their motion too. */
+	LISTING_FOREACH(listing, loop)
+		motions_follow(motions, instruction);
+}
+
 void loop_set_strides(struct listing *listing, int64_t origin, struct loop_range loop,
                       struct plan *plan)
 {
-	const struct instruction *instruction = &listing->instruction;
-	struct motions motions = { 0 };
+	struct motions motions;
 
-	for (int64_t at = loop.head; at < loop.end && listing_move(listing, at); at = listing->next)
-		find_inductions(instruction, &motions);
-	for (size_t i = 0; i < RECORD_REGISTERS; i++)
-		if (motions.derived >> i & 1)
-			motions.of[i] = computed;
-
-	/* In the second round, values carried over from the first have their motion too. */
-	for (int round = 0; round < 2; round++)
-		for (int64_t at = loop.head; at < loop.end && listing_move(listing, at);
-		     at = listing->next) {
-			FOREACH(step, plan->steps, plan->n_steps)
-				if (round == 1 && step->operation == PLAN_ACCESS &&
-				    origin + step->offset == at && !step->stride)
-					step->stride = stride_of(&motions, step);
-			follow_derived(instruction, &motions);
-		}
+	motions_find(&motions, listing, loop, (struct loop_range){ 0 });
+	LISTING_FOREACH(listing, loop) {
+		FOREACH(step, plan->steps, plan->n_steps)
+			if (step->operation == PLAN_ACCESS &&
+			    origin + step->offset == listing->at && !step->stride)
+				step->stride = motions_stride(&motions, step);
+		motions_follow(&motions, &listing->instruction);
+	}
 }
 
 static void count(const struct instruction *instruction, struct plan *plan)

@@ -5,6 +5,7 @@ sources = files(
   'listing.c',
   'loop.c',
   'plan.c',
+  'product.c',
   'scan.c',
   'walk.c',
 )

@@ -12,7 +12,7 @@
  *   timer interrupt mostly arrives right after the load that stalled, so this one matters most.
  */
 
-#include "arch/loop.h"
+#include "arch/product.h"
 
 /* Instructions walked. Further on, hardly a register is still known. */
 #define WALK_LENGTH_MAX 40
@@ -211,6 +211,7 @@ void decode_plan_cached(struct decode_cache *cache, struct code code, size_t at,
 		                 walk.listing.instruction.flow == FLOW_SYSCALL,
 	};
 	loop = loop_survey(&walk.listing, at, ret);
+	ret->mix.product = product_is_loop(&walk.listing, loop, &ret->mix);
 	if (loop.head != walk.origin)
 		look_behind(&walk);
 	look_ahead(&walk);

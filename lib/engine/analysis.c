@@ -245,9 +245,11 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 
 	if (record->type != RECORD_MARK)
 		account_record(analysis->account, record);
-	if (record->type == RECORD_WAIT || record->type == RECORD_USAGE)
-		stall_record(analysis->alerts.stall, record);
-	if (record->type != RECORD_USAGE && !(record->type == RECORD_WAIT && analysis->bystander))
+	stall_record(analysis->alerts.stall, record);
+	if (record->type == RECORD_USAGE || record->type == RECORD_HOLD ||
+	    record->type == RECORD_AFFINITY)
+		return;
+	if (!(record->type == RECORD_WAIT && analysis->bystander))
 		detectors_record(analysis->detectors, record);
 }
 
@@ -355,6 +357,7 @@ struct demand analysis_tick(struct analysis *analysis, uint64_t now_ns,
 		analysis->activity = detectors_exhausted(analysis->detectors) ? ACTIVITY_NO_LOOP
 		                                                              : ACTIVITY_SEARCHING;
 	}
+	analysis->activity = account_hold(analysis->account) ?: analysis->activity;
 	demand.tick_ns =
 		MIN(demand.tick_ns, less_by(stall_tick(analysis->alerts.stall, now_ns), now_ns));
 	return demand;

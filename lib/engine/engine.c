@@ -222,6 +222,8 @@ void engine_record(struct engine *engine, const struct record *record)
 		break;
 	case RECORD_WAIT:
 	case RECORD_USAGE:
+	case RECORD_HOLD:
+	case RECORD_AFFINITY:
 	case RECORD_EXIT:
 		break;
 	default:

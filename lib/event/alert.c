@@ -14,6 +14,8 @@ const char *const stall_cause_names[] = {
 	[STALL_SPINNING] = "spinning",
 	[STALL_RUNNING] = "running",
 	[STALL_STARVED] = "starved",
+	[STALL_STOPPED] = "stopped",
+	[STALL_FROZEN] = "frozen",
 	NULL,
 };
 

@@ -13,6 +13,8 @@ enum stall_cause {
 	STALL_SPINNING,
 	STALL_RUNNING,
 	STALL_STARVED,
+	STALL_STOPPED,
+	STALL_FROZEN,
 };
 
 struct event_stall {

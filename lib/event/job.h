@@ -7,6 +7,9 @@
 #include "event/phase.h"
 #include "event/usage.h"
 
+/* A machine with more than 1,024 cores gives no mask. */
+#define CPU_MASK_WORDS 16
+
 enum process_state {
 	PROCESS_FORK = 1,
 	PROCESS_EXEC,
@@ -24,6 +27,8 @@ enum activity {
 	ACTIVITY_TRACKING,
 	ACTIVITY_NO_LOOP,
 	ACTIVITY_IDLE,
+	ACTIVITY_STOPPED,
+	ACTIVITY_FROZEN,
 };
 
 struct event_sources {
@@ -84,12 +89,16 @@ struct event_status {
 	uint64_t phases; /* how many were seen */
 	const struct event_score *score;
 	uint64_t resident_bytes;
+	uint64_t huge_bytes;
+	double steal; /* the share of the machine's busy time that its hypervisor has taken */
 	uint64_t samples;
 	uint64_t cpu_ns;
 	double rate_hz;
 	double overhead; /* of the whole job so far */
 	double recent_overhead;
-	uint64_t thread_count;              /* threads that did a fair share of the work */
+	uint64_t thread_count;    /* threads that did a fair share of the work */
+	const uint64_t *cpu_mask; /* the cores that those may run on, 64 in a word */
+	size_t n_cpu_mask;
 	const struct event_thread *threads; /* the busiest */
 	size_t n_threads;
 	const struct event_phase_profile *profile; /* the hottest phase first */

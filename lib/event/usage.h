@@ -22,7 +22,8 @@ struct event_usage {
 	uint64_t major_faults;
 	uint64_t read_bytes;
 	uint64_t write_bytes;
-	uint64_t throttled_ns;
+	uint64_t throttled_ns; /* of the leading thread's time off a core */
+	uint64_t stopped_ns;   /* of its blocked time: by a signal, or frozen */
 };
 
 /* One thread's totals since its analysis began. */

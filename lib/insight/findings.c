@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "insight/crowd.h"
 #include "insight/study.h"
 #include "util/format.h"
 #include <math.h>
@@ -14,6 +15,9 @@
 
 /* Several times the reach of a second-level TLB with small pages, which is 4 to 12 MiB. */
 #define HUGE_PAGE_BYTES_MIN (32 * MIB)
+
+/* OpenMP's threads spin for a while before they sleep, so waits of any weight show this much. */
+#define OPENMP_SHARE_MIN 0.01
 
 #define SET(member, ...) snprintf(member, sizeof(member), __VA_ARGS__)
 
@@ -61,22 +65,7 @@ static bool find_allocator(const struct study *study, struct finding *finding)
 	return true;
 }
 
-/* The threads, on this host, of the process and its ranks. */
-static uint64_t count_threads(const struct study *study, uint64_t *ret_processes)
-{
-	uint64_t threads = 0;
-
-	*ret_processes = 0;
-	FOREACH(member, study->ranks.members, study->ranks.n_members) {
-		if (member->process->job != study->process->job)
-			continue;
-		threads +=
-			MAX(member->process->status ? member->process->status->thread_count : 0, 1);
-		++*ret_processes;
-	}
-	return threads;
-}
-
+/* The time without a core for which no quota accounts. */
 static double runqueue_share(const struct study *study)
 {
 	const struct blend *mean = mean_step(study);
@@ -84,42 +73,56 @@ static double runqueue_share(const struct study *study)
 	return (mean->usage[USAGE_RUNQUEUE_NS] - mean->usage[USAGE_THROTTLED_NS]) / mean->ns;
 }
 
-static bool is_oversubscribed(const struct study *study)
+/* Older logs give the kernel's sum over all cores. */
+static double throttled_share(const struct study *study)
 {
-	uint64_t cpus = study->process->job->start->cpus, processes;
+	const struct blend *mean = mean_step(study);
+	double off_core_ns = mean->usage[USAGE_RUNQUEUE_NS] + mean->usage[USAGE_BLOCKED_NS];
 
-	return cpus > 0 && count_threads(study, &processes) > cpus;
+	return MIN(mean->usage[USAGE_THROTTLED_NS], off_core_ns) / mean->ns;
 }
 
 static bool find_oversubscription(const struct study *study, struct finding *finding)
 {
-	uint64_t processes, threads = count_threads(study, &processes);
-	uintmax_t cpus = study->process->job->start->cpus;
+	struct crowd crowd = crowd_of(study->process);
+	uintmax_t cpus = crowd.cpus;
 
 	/* A leading thread that sleeps while a pool works never waits for a core itself. */
 	finding->share = runqueue_share(study);
 	FOREACH(thread, study->threads.members, study->threads.n_members)
-		finding->share = fmax(finding->share, thread->split.runqueue);
-	if (!is_oversubscribed(study) || !(finding->share >= SHARE_MIN))
+		finding->share = fmax(finding->share,
+		                      thread->split.runqueue - fmax(throttled_share(study), 0));
+	if (!crowd_is_too_large(crowd) || !(finding->share >= SHARE_MIN))
 		return false;
 
 	finding->measured = true;
-	SET(finding->title, "More %s than cores", processes > cpus ? "ranks" : "threads");
+	SET(finding->title, "More %s than cores",
+	    crowd.processes <= cpus     ? "threads"
+	    : study->process->rank >= 0 ? "ranks"
+	                                : "processes");
 	SET(finding->evidence,
 	    "%ju busy threads share %ju core%s, and one waits for a core %s of the time.",
-	    (uintmax_t)threads, cpus, cpus == 1 ? "" : "s", format_percent(finding->share).text);
-	if (processes > cpus)
-		SET(finding->setting, "OMP_NUM_THREADS=1 mpirun -n %ju", cpus);
-	else
-		SET(finding->setting, "OMP_NUM_THREADS=%ju", cpus / MAX(processes, 1));
+	    (uintmax_t)crowd.threads, cpus, cpus == 1 ? "" : "s",
+	    format_percent(finding->share).text);
 	finding->advice = "Set this or the program's own thread count, or give the job more cores.";
+	if (crowd.processes <= cpus) {
+		SET(finding->setting, "OMP_NUM_THREADS=%ju", cpus / crowd.processes);
+	} else if (study->process->rank >= 0) {
+		SET(finding->setting, "OMP_NUM_THREADS=1 mpirun -n %ju", cpus);
+	} else {
+		SET(finding->setting, "taskset -c MORE_CORES COMMAND");
+		finding->advice =
+			"Give the job more cores, or let it start fewer processes at a time.";
+	}
 	return true;
 }
 
+/* A new quota is noticed a little late, and until then its waits look like a neighbour's doing. */
 static bool find_contention(const struct study *study, struct finding *finding)
 {
 	finding->share = runqueue_share(study);
-	if (is_oversubscribed(study) || !(finding->share >= SHARE_MIN) ||
+	if (!(finding->share >= MAX(SHARE_MIN, throttled_share(study))) ||
+	    crowd_is_too_large(crowd_of(study->process)) ||
 	    (study->ranks.lagging && study->ranks.lagging->process == study->process))
 		return false;
 
@@ -136,18 +139,17 @@ static bool find_contention(const struct study *study, struct finding *finding)
 
 static bool find_throttling(const struct study *study, struct finding *finding)
 {
-	const struct blend *mean = mean_step(study);
-	uint64_t processes, threads = count_threads(study, &processes);
+	double step_ns = mean_step(study)->ns;
 
-	finding->share = MIN(1, mean->usage[USAGE_THROTTLED_NS] / mean->ns);
+	finding->share = throttled_share(study);
 	if (!(finding->share >= KERNEL_SHARE_MIN))
 		return false;
 
 	finding->measured = true;
 	SET(finding->title, "Its cgroup's CPU limit throttles it");
 	SET(finding->evidence, "The kernel holds the job back for %s of a step of %s.",
-	    format_duration(mean->usage[USAGE_THROTTLED_NS]).text, format_duration(mean->ns).text);
-	SET(finding->setting, "CPUQuota=%ju00%%", (uintmax_t)threads);
+	    format_duration(finding->share * step_ns).text, format_duration(step_ns).text);
+	SET(finding->setting, "CPUQuota=%ju00%%", (uintmax_t)crowd_of_job(study->process).threads);
 	finding->advice =
 		"Raise the limit of the unit or container (docker --cpus), or use fewer threads.";
 	return true;
@@ -191,15 +193,45 @@ static bool find_rank_imbalance(const struct study *study, struct finding *findi
 	return true;
 }
 
+/* Python wheels carry copies with names such as libgomp-a34b3233.so.1. */
+static bool is_openmp(const char *library)
+{
+	static const char *const runtimes[] = { "libgomp", "libomp", "libiomp", "libnvomp" };
+
+	FOREACH(name, runtimes, ELEMENTSOF(runtimes))
+		if (library && strncmp(basename(library), *name, strlen(*name)) == 0)
+			return true;
+	return false;
+}
+
+/* Whether the threads wait in OpenMP. Where no profile says where they spin, spinning says so. */
+static bool waits_in_openmp(const struct run_process *process)
+{
+	const struct event_status *status = process->status;
+	double share = 0;
+
+	FOREACH(thread, status->threads, status->n_profile == 0 ? status->n_threads : 0)
+		share += thread->spin_ns > 0;
+	FOREACH(phase, status->profile, status->n_profile)
+		FOREACH(function, phase->functions, phase->n_functions)
+			share += is_openmp(function->library) ? phase->share * function->share : 0;
+	return share >= OPENMP_SHARE_MIN;
+}
+
 static bool find_thread_imbalance(const struct study *study, struct finding *finding)
 {
-	if (!study->threads.lagging || is_oversubscribed(study))
+	if (!study->threads.lagging || crowd_is_too_large(crowd_of(study->process)))
 		return false;
 
 	describe_imbalance(&study->threads, finding);
 	if (balance_is_starved(&study->threads)) {
 		SET(finding->setting, "taskset -c FREE_CORES COMMAND");
 		finding->advice = "Give the job cores that nothing else uses.";
+	} else if (!waits_in_openmp(study->process)) {
+		SET(finding->setting, "perf top -t %ju", (uintmax_t)study->threads.lagging->tid);
+		finding->advice =
+			"See what that thread does, and share its work out more evenly. If it "
+			"is serial code, fewer threads will do the work as fast.";
 	} else {
 		SET(finding->setting, "OMP_SCHEDULE=dynamic");
 		finding->advice =
@@ -285,9 +317,12 @@ static bool has_huge_pages_applied(const struct run_process *process)
 	return false;
 }
 
+/* The log does not say which memory has the huge pages, so they are taken to be in these regions.
+ */
 static bool find_huge_pages(const struct study *study, struct finding *finding)
 {
-	double bytes = 0;
+	const struct event_status *status = study->process->status;
+	double bytes = 0, huge_bytes = status ? (double)status->huge_bytes : 0;
 
 	FOREACH(region, study->process->regions, study->process->n_regions) {
 		const struct event_region *about = &region->about;
@@ -299,7 +334,11 @@ static bool find_huge_pages(const struct study *study, struct finding *finding)
 			finding->share += about->share;
 		}
 	}
-	if (bytes < HUGE_PAGE_BYTES_MIN || !(finding->share >= 2 * SHARE_MIN) ||
+	if (status && huge_bytes > 0)
+		bytes = fmin(bytes, fmax((double)status->resident_bytes, huge_bytes));
+	finding->share *= 1 - huge_bytes / bytes;
+	bytes -= huge_bytes;
+	if (bytes < MAX(HUGE_PAGE_BYTES_MIN, huge_bytes) || !(finding->share >= 2 * SHARE_MIN) ||
 	    has_huge_pages_applied(study->process))
 		return false;
 
@@ -308,9 +347,8 @@ static bool find_huge_pages(const struct study *study, struct finding *finding)
 	    "%s of the sampled addresses are scattered over %s, more than a TLB covers with small pages.",
 	    format_percent(finding->share).text, format_bytes(bytes).text);
 	SET(finding->setting, "phasectl run --apply hugepages -- COMMAND");
-	finding->advice =
-		"That also measures the gain, which is none if the pages are huge already. "
-		"Without phased, set GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
+	finding->advice = "That also measures the gain. "
+			  "Without phased, set GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
 	return true;
 }
 

@@ -2,6 +2,7 @@ sources = files(
   'balance.c',
   'cause.c',
   'compare.c',
+  'crowd.c',
   'findings.c',
   'log.c',
   'match.c',

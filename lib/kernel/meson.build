@@ -1,12 +1,12 @@
 sources = files(
   'attr.c',
   'calibrate.c',
+  'cgroup.c',
   'handle.c',
   'namespace.c',
   'opener.c',
   'proc.c',
   'ring.c',
-  'throttle.c',
   'advice/advice.c',
   'advice/adviser.c',
   'advice/headroom.c',

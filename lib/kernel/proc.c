@@ -107,6 +107,7 @@ int proc_parse_stat(const char *text, struct proc_stat *ret)
 	*ret = (struct proc_stat){
 		.ppid = namespace_from_proc((pid_t)fields[STAT_PPID]),
 		.exiting = fields[STAT_FLAGS] & PF_EXITING,
+		.stopped = name_end[2] == 'T' || name_end[2] == 't',
 		.has_execd = !(fields[STAT_FLAGS] & PF_FORKNOEXEC),
 		.minor_faults = fields[STAT_MINOR_FAULTS],
 		.major_faults = fields[STAT_MAJOR_FAULTS],

@@ -12,6 +12,7 @@ struct proc_stat {
 	char name[PROC_NAME_SIZE];
 	pid_t ppid;
 	bool exiting;
+	bool stopped;   /* by a signal or a tracer */
 	bool has_execd; /* since its fork */
 	uint64_t minor_faults;
 	uint64_t major_faults;

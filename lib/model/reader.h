@@ -9,6 +9,7 @@ enum proc_file {
 	PROC_FILE_MAPS,
 	PROC_FILE_CMDLINE,
 	PROC_FILE_ENVIRON,
+	PROC_FILE_SMAPS_ROLLUP,
 };
 
 /* The way to a live target. Both return a read-only descriptor or a negative errno. */

@@ -27,6 +27,8 @@ enum record_type {
 	RECORD_EXIT, /* of a thread, or where pid == tid of the process */
 	RECORD_MMAP,
 	RECORD_GAP,
+	RECORD_HOLD, /* a process was found stopped or frozen, or no longer so */
+	RECORD_AFFINITY,
 };
 
 enum memory_level {
@@ -89,6 +91,18 @@ struct record_usage {
 	uint64_t write_bytes;
 	uint64_t throttled_ns;
 	uint64_t resident_bytes;
+	uint64_t huge_bytes;
+	double steal; /* as in `status` */
+};
+
+struct record_hold {
+	enum activity activity; /* ACTIVITY_STOPPED, ACTIVITY_FROZEN or 0 */
+	uint64_t earliest_ns;   /* the hold began after this */
+};
+
+/* A bit for each core that the thread may run on. */
+struct record_affinity {
+	uint64_t words[CPU_MASK_WORDS];
 };
 
 struct record_task {
@@ -120,5 +134,7 @@ struct record {
 		struct record_task task;
 		struct record_mmap mmap;
 		struct event_gap gap;
+		struct record_hold hold;
+		struct record_affinity affinity;
 	};
 };

@@ -57,6 +57,7 @@ struct instruction_mix {
 	uint8_t multiplies; /* of those two; a fused multiply-add counts here and in `adds` */
 	uint8_t adds;
 	uint8_t memory;
+	bool product; /* it is the innermost loop of a matrix product */
 };
 
 /* Plain data, so analysers may keep copies. */

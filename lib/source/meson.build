@@ -1,6 +1,7 @@
 sources = files(
   'live/breakpoints.c',
   'live/clocks.c',
+  'live/cores.c',
   'live/feed.c',
   'live/intake.c',
   'live/live.c',

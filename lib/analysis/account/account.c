@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/account/account.h"
 #include "analysis/account/ledger.h"
+#include "util/clock.h"
 #include "util/map.h"
+#include <math.h>
 
 /* A series this long holds 4 s in full at 1 kHz, and takes 224 KiB. */
 #define DETAILED_POINTS 4096
@@ -13,6 +15,14 @@
 #define THREADS_SHOWN 32
 #define FAIR_SHARE 0.1 /* of the busiest thread's work */
 
+/* The kernel counts throttling when it ends, and we read that later still. */
+#define THROTTLE_LATE_NS (200 * NS_PER_MS)
+
+/* A count that no step has had room for within this time was that of other threads or processes. */
+#define THROTTLE_KEPT_NS (500 * NS_PER_MS)
+
+#define HOLDS_KEPT 8
+
 enum {
 	CPU,
 	MINOR_FAULTS,
@@ -22,6 +32,13 @@ enum {
 	THROTTLED
 };
 
+struct hold {
+	uint64_t earliest_ns; /* it began after this, was seen at the next and was over by the last
+	                       */
+	uint64_t seen_ns;
+	uint64_t end_ns;
+};
+
 struct account {
 	enum accounting accounting;
 	struct map ledgers; /* by tid */
@@ -29,10 +46,16 @@ struct account {
 	struct series process;
 	uint64_t span_end_ns; /* of the latest span asked for, and how far its counts reached */
 	uint64_t counted_ns;
+	uint64_t throttled_ns;         /* how much of the cgroups' count the spans have used up */
+	struct hold holds[HOLDS_KEPT]; /* the latest first */
+	enum activity hold;
 	uint64_t resident_bytes;
+	uint64_t huge_bytes;
+	double steal;
 	uint64_t sampled_ns;
 	uint64_t now_ns;
 	struct event_thread shown[THREADS_SHOWN];
+	struct record_affinity affinity;
 };
 
 struct account *account_new(enum accounting accounting)
@@ -42,6 +65,7 @@ struct account *account_new(enum accounting accounting)
 	if (!account)
 		return NULL;
 	account->accounting = accounting;
+	account->steal = NAN;
 	account->ledgers = MAP_OF(struct ledger);
 	return account;
 }
@@ -99,8 +123,29 @@ static void take_usage(struct account *account, const struct record *record)
 	if (!usage->has_process)
 		return;
 	series_add(&account->process, &point, DETAILED_POINTS);
-	if (usage->resident_bytes > 0)
-		account->resident_bytes = usage->resident_bytes;
+	if (usage->resident_bytes == 0)
+		return;
+	account->resident_bytes = usage->resident_bytes;
+	account->huge_bytes = usage->huge_bytes;
+	account->steal = usage->steal;
+}
+
+static void take_hold(struct account *account, const struct record *record)
+{
+	struct hold *holds = account->holds;
+
+	if (record->hold.activity && !account->hold) {
+		memmove(holds + 1, holds, (HOLDS_KEPT - 1) * sizeof(*holds));
+		*holds = (struct hold){ record->hold.earliest_ns, record->time_ns, UINT64_MAX };
+	}
+	if (!record->hold.activity && account->hold)
+		holds->end_ns = record->time_ns;
+	account->hold = record->hold.activity;
+}
+
+enum activity account_hold(const struct account *account)
+{
+	return account->hold;
 }
 
 /* A team of threads often ends just before its process, and belongs in its summary. */
@@ -144,6 +189,14 @@ void account_record(struct account *account, const struct record *record)
 	case RECORD_USAGE:
 		take_usage(account, record);
 		break;
+	case RECORD_HOLD:
+		take_hold(account, record);
+		break;
+	case RECORD_AFFINITY:
+		ledger = ledger_of(account, record->tid);
+		if (ledger)
+			ledger->affinity = record->affinity;
+		break;
 	case RECORD_EXIT:
 		take_exit(account, record);
 		break;
@@ -179,6 +232,36 @@ static uint64_t cpu_between(const struct account *account, uint64_t start_ns, ui
 	return MAX(span.values[CPU], leader_ns);
 }
 
+/*
+ * The cgroups' count is a sum over all cores, and comes late. It is given to the spans in which the
+ * leading thread was without a core, each taking what it has room for.
+ */
+static uint64_t throttled_between(struct account *account, uint64_t start_ns, uint64_t end_ns,
+                                  uint64_t off_core_ns)
+{
+	const struct series *process = &account->process;
+	uint64_t used_ns =
+		series_at(process, less_by(start_ns, THROTTLE_KEPT_NS)).values[THROTTLED];
+	uint64_t known_ns = series_at(process, end_ns + THROTTLE_LATE_NS).values[THROTTLED], ns;
+
+	if (start_ns >= account->span_end_ns)
+		used_ns = MAX(used_ns, account->throttled_ns);
+	ns = MIN(less_by(known_ns, used_ns), off_core_ns);
+	account->throttled_ns = used_ns + ns;
+	return ns;
+}
+
+/* A hold's ends are known only roughly, but it lies wholly within the step in which it was seen. */
+static uint64_t held_between(const struct account *account, uint64_t start_ns, uint64_t end_ns)
+{
+	uint64_t ns = 0;
+
+	FOREACH(hold, account->holds, HOLDS_KEPT)
+		if (hold->seen_ns > start_ns && hold->seen_ns <= end_ns)
+			ns += less_by(MIN(hold->end_ns, end_ns), MAX(hold->earliest_ns, start_ns));
+	return ns;
+}
+
 bool account_span(struct account *account, pid_t leader, uint64_t start_ns, uint64_t end_ns,
                   struct event_usage *ret)
 {
@@ -192,13 +275,15 @@ bool account_span(struct account *account, pid_t leader, uint64_t start_ns, uint
 	if (!ledger_span(ledger, start_ns, end_ns, &usage))
 		return false;
 
+	usage.stopped_ns = MIN(held_between(account, start_ns, end_ns), usage.blocked_ns);
+	usage.throttled_ns = throttled_between(
+		account, start_ns, end_ns, usage.runqueue_ns + usage.blocked_ns - usage.stopped_ns);
 	process = counts_between(account, start_ns, end_ns);
 	usage.cpu_ns = cpu_between(account, start_ns, end_ns, usage.user_ns + usage.system_ns);
 	usage.minor_faults = process.values[MINOR_FAULTS];
 	usage.major_faults = process.values[MAJOR_FAULTS];
 	usage.read_bytes = process.values[READ_BYTES];
 	usage.write_bytes = process.values[WRITE_BYTES];
-	usage.throttled_ns = process.values[THROTTLED];
 	*ret = usage;
 	return true;
 }
@@ -219,6 +304,32 @@ static void show(struct account *account, size_t *n_shown, const struct event_th
 	shown[place] = *thread;
 }
 
+/* The threads that do a fair share of the work, and their cores if each one's are known. */
+static void describe_team(struct account *account, uint64_t most_work_ns,
+                          struct event_status *status)
+{
+	static const struct record_affinity unknown;
+	bool known = true;
+
+	account->affinity = unknown;
+	status->thread_count = 0;
+	MAP_FOREACH(struct ledger, ledger, &account->ledgers) {
+		uint64_t work_ns = ledger_summary(ledger, account->now_ns).work_ns;
+
+		if (work_ns == 0 || work_ns < FAIR_SHARE * most_work_ns)
+			continue;
+		status->thread_count++;
+		known &= memcmp(&ledger->affinity, &unknown, sizeof(unknown)) != 0;
+		for (size_t i = 0; i < CPU_MASK_WORDS; i++)
+			account->affinity.words[i] |= ledger->affinity.words[i];
+	}
+
+	status->cpu_mask = account->affinity.words;
+	status->n_cpu_mask = known ? CPU_MASK_WORDS : 0;
+	while (status->n_cpu_mask > 0 && !status->cpu_mask[status->n_cpu_mask - 1])
+		status->n_cpu_mask--;
+}
+
 void account_status(struct account *account, struct event_status *status)
 {
 	const struct series *process = &account->process;
@@ -227,6 +338,8 @@ void account_status(struct account *account, struct event_status *status)
 	status->cpu_ns = process->count > 1 ? series_between(process, 0, UINT64_MAX).values[CPU]
 	                                    : account->sampled_ns;
 	status->resident_bytes = account->resident_bytes;
+	status->huge_bytes = account->huge_bytes;
+	status->steal = account->steal;
 	status->threads = account->shown;
 	status->n_threads = 0;
 	MAP_FOREACH(struct ledger, ledger, &account->ledgers) {
@@ -237,11 +350,5 @@ void account_status(struct account *account, struct event_status *status)
 		if (thread.work_ns + thread.spin_ns > 0)
 			show(account, &status->n_threads, &thread);
 	}
-
-	status->thread_count = 0;
-	MAP_FOREACH(struct ledger, ledger, &account->ledgers) {
-		uint64_t work_ns = ledger_summary(ledger, account->now_ns).work_ns;
-
-		status->thread_count += work_ns > 0 && work_ns >= FAIR_SHARE * most_work_ns;
-	}
+	describe_team(account, most_work_ns, status);
 }

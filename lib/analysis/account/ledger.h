@@ -31,6 +31,7 @@ struct ledger {
 	uint64_t exit_ns;
 	uint64_t sampled_ns;
 	uint64_t spin_ns;
+	struct record_affinity affinity; /* zeros while unknown */
 };
 
 /* Frees the history, and keeps what ledger_summary() needs. */

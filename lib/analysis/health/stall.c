@@ -140,7 +140,8 @@ static bool stall_is_confined(const struct stall *stall, size_t n_samples,
 
 static void stall_remember(struct stall *stall, const struct step *step)
 {
-	uint64_t duration_ns = (step->end_ns - step->start_ns) / step->count;
+	uint64_t stopped_ns = step->usage ? step->usage->stopped_ns : 0;
+	uint64_t duration_ns = less_by(step->end_ns - step->start_ns, stopped_ns) / step->count;
 
 	if (step->index == 0) {
 		stall->n_steps = stall->slow_spacing = stall->slow_ns = 0;
@@ -211,8 +212,34 @@ void stall_sample(struct stall *stall, const struct sample *sample)
 		spot->page += access->address >> PAGE_SHIFT;
 }
 
+static double stall_usual_ns(const struct stall *stall, double ret_sorted_ns[STEPS_KEPT])
+{
+	memcpy(ret_sorted_ns, stall->steps_ns, sizeof(stall->steps_ns));
+	return stats_median(ret_sorted_ns, MIN(stall->n_steps, STEPS_KEPT));
+}
+
+/* A hold is a stall at once and for as long as it lasts. The step's patience then starts anew. */
+static void stall_hold(struct stall *stall, const struct record *record)
+{
+	double sorted_ns[STEPS_KEPT];
+
+	if (stall->event.state == ALERT_BEGAN)
+		stall_emit(stall, ALERT_ENDED, record->time_ns);
+	stall_watch_from(stall, record->time_ns);
+	if (!record->hold.activity || stall->n_steps == 0)
+		return;
+
+	stall->event.cause =
+		record->hold.activity == ACTIVITY_FROZEN ? STALL_FROZEN : STALL_STOPPED;
+	stall->event.label = NULL;
+	stall->event.usual_ns = stall_usual_ns(stall, sorted_ns);
+	stall_emit(stall, ALERT_BEGAN, record->time_ns);
+}
+
 void stall_record(struct stall *stall, const struct record *record)
 {
+	if (record->type == RECORD_HOLD)
+		stall_hold(stall, record);
 	if ((uint64_t)record->tid != stall->event.tid)
 		return;
 
@@ -276,8 +303,7 @@ static uint64_t stall_patience_ns(struct stall *stall)
 	double sorted_ns[STEPS_KEPT], patience_ns;
 	double spacing = stall->event.index - stall->slow_index;
 
-	memcpy(sorted_ns, stall->steps_ns, sizeof(sorted_ns));
-	stall->event.usual_ns = stats_median(sorted_ns, n);
+	stall->event.usual_ns = stall_usual_ns(stall, sorted_ns);
 	patience_ns = MAX(PATIENCE_NS, PATIENCE_STEPS * stall->event.usual_ns);
 	patience_ns = MAX(patience_ns, ROUTINE_MARGIN * sorted_ns[n - ROUTINE_COUNT]);
 	if (stall->slow_spacing > 1 &&

@@ -16,7 +16,7 @@ void stall_step(struct stall *stall, const struct step *step);
 /* The samples of every thread, as they come. */
 void stall_sample(struct stall *stall, const struct sample *sample);
 
-/* Takes WAIT and USAGE records of any thread. */
+/* Takes any record, and heeds WAIT, USAGE and HOLD. */
 void stall_record(struct stall *stall, const struct record *record);
 
 /*

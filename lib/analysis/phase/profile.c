@@ -25,24 +25,12 @@ static void count_function(struct profile *profile, const struct function *funct
 	*least = (struct profile_function){ function, n, least->rank + n };
 }
 
-/*
- * A matrix product adds up products and does no other arithmetic. It loads about two operands for
- * each, unless it keeps a tile in vector registers.
- */
-static bool mix_multiplies(const struct instruction_mix *mix)
-{
-	if (mix->multiplies == 0 || mix->multiplies != mix->adds ||
-	    mix->scalar + mix->vector > mix->multiplies + mix->adds)
-		return false;
-	return 2 * mix->memory >= 3 * mix->multiplies || (mix->vector && mix->multiplies >= 4);
-}
-
 static void count_mix(struct profile *profile, const struct instruction_mix *mix)
 {
 	profile->decoded += mix->total > 0;
 	profile->scalar += mix->scalar > mix->vector;
 	profile->vector += mix->vector > 0 && mix->vector >= mix->scalar;
-	profile->multiplying += mix_multiplies(mix);
+	profile->multiplying += mix->product;
 	profile->operations += mix->scalar + mix->vector;
 	profile->operands += mix->memory;
 }

@@ -188,6 +188,39 @@ static void count_arithmetic(struct instruction_mix *mix, const char *mnemonic)
 	mix->adds += adds;
 }
 
+static uint32_t vector_bit(const ZydisDecodedOperand *operand)
+{
+	ZydisRegister whole;
+
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return 0;
+	whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+	return whole >= ZYDIS_REGISTER_ZMM0 && whole <= ZYDIS_REGISTER_ZMM31
+	               ? 1U << (whole - ZYDIS_REGISTER_ZMM0)
+	               : 0;
+}
+
+/* The last digit of a fused mnemonic, as in vfmadd231sd, numbers the operand that is added. */
+static void add_vectors(const struct decoded *decoded, const char *mnemonic,
+                        struct instruction *digest)
+{
+	const char *digits = strpbrk(mnemonic, "123");
+	int addend = digits && strlen(digits) > 2 ? digits[2] - '0' : 0, place = 0;
+
+	FOREACH(operand, decoded->operands, decoded->instruction.operand_count_visible) {
+		uint32_t bit = vector_bit(operand);
+
+		place += operand->encoding != ZYDIS_OPERAND_ENCODING_MASK;
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			digest->vectors_written |= bit;
+		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+			continue;
+		digest->vectors_read |= bit;
+		if (digest->mix.multiplies && place != addend)
+			digest->factors |= bit;
+	}
+}
+
 static enum flow flow_of(const ZydisDecodedInstruction *instruction)
 {
 	bool direct = instruction->raw.imm[0].is_relative;
@@ -259,6 +292,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 {
 	struct decoded decoded;
 	const ZydisDecodedInstruction *instruction = &decoded.instruction;
+	const char *mnemonic;
 	ZydisDecoder decoder;
 
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -278,7 +312,9 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	ret->loads = instruction->mnemonic == ZYDIS_MNEMONIC_MOV && ret->n_accesses == 1 &&
 	             ret->accesses[0].read;
 	ret->computes = translate(&decoded, &ret->arithmetic);
-	count_arithmetic(&ret->mix, ZydisMnemonicGetString(instruction->mnemonic));
+	mnemonic = ZydisMnemonicGetString(instruction->mnemonic);
+	count_arithmetic(&ret->mix, mnemonic);
+	add_vectors(&decoded, mnemonic, ret);
 	return true;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/forecast/survey.h"
+#include "insight/crowd.h"
 #include "util/array.h"
 #include "util/parse.h"
 #include <errno.h>
@@ -122,9 +123,9 @@ static int set_values(struct survey *survey, struct survey_row *row, const struc
 /* A job with a core for each of its threads waits for one only because of its neighbours. */
 static double foreign_share(const struct run_process *process, const struct pace *pace)
 {
-	double threads = process->status ? MAX(process->status->thread_count, 1) : 1;
+	struct crowd crowd = crowd_of(process);
 
-	if (threads * count_ranks(process) > process->job->start->cpus)
+	if (crowd.cpus == 0 || crowd_is_too_large(crowd))
 		return 0;
 	return fmax(blend_split(&pace->mean).runqueue, 0);
 }

@@ -11,6 +11,7 @@
  */
 
 #include "source/live/live.h"
+#include "source/live/cores.h"
 #include "source/live/feed.h"
 #include "source/live/tree.h"
 #include "util/clock.h"
@@ -50,6 +51,7 @@
 #define METER_SLOW_NS NS_PER_S
 #define METER_PER_PROCESS_NS (30 * NS_PER_MS)
 #define METER_PER_THREAD_NS NS_PER_MS
+#define CGROUP_COST_FACTOR 4 /* a look at a process's cgroups takes so much longer */
 
 #define FORK_LATENCY_NS (100 * NS_PER_MS) /* without BPF, a new task goes unsampled for so long */
 #define EXEC_LATENCY_NS (2 * NS_PER_MS)
@@ -62,6 +64,7 @@ struct live {
 	struct samplers samplers;
 	struct breakpoints breakpoints;
 	struct tree tree;
+	struct cores cores;
 	int timer_fd;
 	uint64_t start_ns;
 
@@ -209,6 +212,7 @@ void live_free(struct live *live)
 		return;
 	live_release(live);
 	feed_done(&live->feed);
+	cores_done(&live->cores);
 	map_done(&live->delivered);
 	queue_done(&live->intake.queue);
 	perf_decoder_free(live->intake.decoder);
@@ -268,8 +272,7 @@ static void take_usage(struct live *live, struct record record)
 
 	if (!member)
 		return;
-	record.usage.throttled_ns = member->meter.usage.throttled_ns;
-	record.usage.resident_bytes = member->meter.usage.resident_bytes;
+	meter_complete(&member->meter, &record.usage);
 	queue_add(&live->intake.queue, &record);
 	give_ring_if_busy(live, &record);
 }
@@ -317,17 +320,18 @@ static void read_meters(struct live *live, uint64_t now_ns)
 	bool bpf = live->intake.sources.bpf, fast = !bpf;
 	uint64_t cost_ns = live->tree.members.count * METER_PER_PROCESS_NS +
 	                   live->samplers.by_tid.count * METER_PER_THREAD_NS;
+	uint64_t cgroup_ns = MAX(METER_SLOW_NS, CGROUP_COST_FACTOR * cost_ns);
+	double steal = cores_read_steal(&live->cores, now_ns);
 
 	MAP_FOREACH(struct member, member, &live->tree.members) {
 		struct record record = { .type = RECORD_USAGE, .time_ns = now_ns };
 
 		record.pid = record.tid = (pid_t)map_key(member);
-		if (!meter_read(&member->meter, &live->intake, record.pid, now_ns))
+		if (!meter_read(&member->meter, &live->intake, record.pid, now_ns, cgroup_ns))
 			continue;
-		if (member->meter.usage.resident_bytes == 0) /* its main thread has exited */
-			member->meter.usage.resident_bytes = proc_resident_bytes(record.pid);
+		member->meter.usage.steal = steal;
 		record.usage = member->meter.usage;
-		fast |= record.usage.throttled_ns > 0;
+		fast |= member->meter.throttle.counted_ns > 0;
 		if (!bpf)
 			queue_add(&live->intake.queue, &record);
 	}
@@ -342,6 +346,7 @@ static void deliver(void *context, const struct record *record)
 	struct live *live = context;
 	bool begins = record->type == RECORD_FORK || record->type == RECORD_EXEC;
 	bool ends = record->type == RECORD_EXIT && record->pid == record->tid;
+	struct record affinity;
 
 	if (begins)
 		map_ensure(&live->delivered, record->pid);
@@ -352,6 +357,8 @@ static void deliver(void *context, const struct record *record)
 	if (ends)
 		map_remove(&live->delivered, record->pid);
 	live->sink->take(live->sink->context, record);
+	if (record->type == RECORD_SAMPLE && cores_read_affinity(&live->cores, record, &affinity))
+		live->sink->take(live->sink->context, &affinity);
 }
 
 uint64_t live_drain(struct live *live, const struct record_sink *sink)
@@ -376,7 +383,8 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		else if (wake->data.u64 >> 32 == WAKE_THREAD && wake->events & EPOLLHUP)
 			tree_thread_hung_up(&live->tree, id, now_ns);
 	}
-	live->next_drain_ns = now_ns + (bpf ? METER_SLOW_NS : FORK_LATENCY_NS);
+	live->next_drain_ns =
+		MIN(live->next_meter_ns, now_ns + (bpf ? METER_SLOW_NS : FORK_LATENCY_NS));
 	if (tree_settle(&live->tree, now_ns))
 		live->next_drain_ns = now_ns + EXEC_LATENCY_NS;
 	if (live->n_samples + live->samplers.n_samples >= live->next_jitter)

@@ -219,8 +219,60 @@ START_TEST(spinning_is_told_from_work_also_in_threads_that_have_ended)
 }
 END_TEST
 
+/* Four threads use up a quota in 30 ms of each 100, and the count is read in the next period. */
+START_TEST(throttling_goes_to_the_steps_that_waited_and_fits_into_them)
+{
+	CLEANUP(life_done) struct life life = life_begin(NULL, PID);
+	uint64_t start_ns = life.now_ns;
+
+	for (int period = 0; period < 20; period++) {
+		run_sampled(&life, 30 * MS, false);
+		wait_for(&life, 0, 70 * MS, true);
+		report(&life);
+		life.totals.throttled_ns += 280 * MS;
+	}
+	run_sampled(&life, 30 * MS, false);
+
+	for (int step = 0; step < 40; step++) {
+		uint64_t end_ns = start_ns + (step % 2 ? 80 : 20) * MS;
+		struct event_usage usage;
+
+		ck_assert(account_span(life.account, PID, start_ns, end_ns, &usage));
+		ck_assert_uint_eq(usage.throttled_ns, step % 2 ? 70 * MS : 0);
+		start_ns = end_ns;
+	}
+}
+END_TEST
+
+START_TEST(a_stop_belongs_to_the_step_in_which_it_was_seen)
+{
+	CLEANUP(life_done) struct life life = life_begin(NULL, PID);
+	uint64_t start_ns = life.now_ns;
+	struct event_usage usage;
+
+	run_sampled(&life, 5 * MS, false);
+	life.now_ns += 2000 * MS;
+	give(&life, (struct record){ RECORD_HOLD, .hold = { ACTIVITY_STOPPED, 0 } });
+	ck_assert_int_eq(account_hold(life.account), ACTIVITY_STOPPED);
+	life.now_ns -= 2000 * MS;
+	wait_for(&life, 9000 * MS, 0, true);
+	run_sampled(&life, 10 * MS, false);
+	wait_for(&life, 20 * MS, 0, true);
+	run_sampled(&life, 5 * MS, false);
+	give(&life, (struct record){ .type = RECORD_HOLD });
+
+	ck_assert(account_span(life.account, PID, start_ns, start_ns + 9010 * MS, &usage));
+	ck_assert_uint_eq(usage.stopped_ns, 9000 * MS);
+	ck_assert(account_span(life.account, PID, start_ns + 9010 * MS, life.now_ns, &usage));
+	ck_assert_uint_eq(usage.blocked_ns, 20 * MS);
+	ck_assert_uint_eq(usage.stopped_ns, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, throttling_goes_to_the_steps_that_waited_and_fits_into_them);
+	tcase_add_test(tests, a_stop_belongs_to_the_step_in_which_it_was_seen);
 	tcase_add_test(tests, each_wait_falls_in_the_step_that_held_it);
 	tcase_add_test(tests, waits_too_short_to_report_come_from_the_totals);
 	tcase_add_test(tests, counts_after_the_latest_totals_are_late_and_not_lost);

@@ -128,6 +128,26 @@ START_TEST(a_hang_is_told_once_within_3_s_with_its_cause)
 }
 END_TEST
 
+START_TEST(a_stall_that_proves_to_be_a_freeze_is_called_that_until_the_thaw)
+{
+	CLEANUP(job_done) struct job job = { 0 };
+
+	job_start(&job, 20, 100 * MS);
+	job_spend(&job, (struct doing){ 0 }, 3 * NS_PER_S);
+	stall_record(job.stall,
+	             &(struct record){ RECORD_HOLD, job.now_ns, .hold.activity = ACTIVITY_FROZEN });
+	job_spend(&job, (struct doing){ 0 }, 60 * NS_PER_S);
+	ck_assert_uint_eq(job.n_events, 3);
+	ck_assert_int_eq(job.events[2].stall.state, ALERT_BEGAN);
+	ck_assert_int_eq(job.events[2].stall.cause, STALL_FROZEN);
+
+	stall_record(job.stall, &(struct record){ RECORD_HOLD, .time_ns = job.now_ns });
+	job_steps(&job, 40, 100 * MS);
+	ck_assert_uint_eq(job.n_events, 4);
+	ck_assert_int_eq(job.events[3].stall.state, ALERT_ENDED);
+}
+END_TEST
+
 START_TEST(long_steps_stall_within_five_of_them)
 {
 	CLEANUP(job_done) struct job job = { 0 };
@@ -276,6 +296,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_stall_that_proves_to_be_a_freeze_is_called_that_until_the_thaw);
 	tcase_add_loop_test(tests, a_hang_is_told_once_within_3_s_with_its_cause, 0,
 	                    ELEMENTSOF(hangs));
 	tcase_add_test(tests, long_steps_stall_within_five_of_them);

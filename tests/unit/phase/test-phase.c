@@ -167,10 +167,10 @@ END_TEST
 static struct stage_step kinds(uint64_t i)
 {
 	const struct instruction_mix triad = { 8, .scalar = 3, .adds = 2, .memory = 3 };
-	const struct instruction_mix naive = { 7, .scalar = 2, .multiplies = 1, .adds = 1,
-		                               .memory = 2 };
-	const struct instruction_mix tile = { 60, .vector = 24, .multiplies = 24, .adds = 24,
-		                              .memory = 14 };
+	const struct instruction_mix naive = { 7,         .scalar = 2, .multiplies = 1,
+		                               .adds = 1, .memory = 2, .product = true };
+	const struct instruction_mix tile = { 60,         .vector = 24, .multiplies = 24,
+		                              .adds = 24, .memory = 14, .product = true };
 
 	return (struct stage_step){ {
 		{ 0, .ms = 10, .mix = triad, .arrays = { { 0, 16 }, { 32, 16 } } },

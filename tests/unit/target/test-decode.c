@@ -153,7 +153,7 @@ START_TEST(counts_the_innermost_loop)
 	SAMPLE(false, "mulsd %%xmm0, %%xmm0\n1: vfmadd231pd (%%rdi), %%ymm1, %%ymm0\n"
 	              "addsd %%xmm1, %%xmm2" HERE "divss %%xmm1, %%xmm3\n movapd %%xmm0, (%%rsi)\n"
 	              "lea 8(%%rdi), %%rdi\n jnz 1b\n mulpd %%xmm0, %%xmm0");
-	ck_assert_mem_eq(&plan.mix, (&(struct instruction_mix){ 6, 2, 1, 1, 2, 2 }),
+	ck_assert_mem_eq(&plan.mix, (&(struct instruction_mix){ 6, 2, 1, 1, 2, 2, false }),
 	                 sizeof(plan.mix));
 	ck_assert(!plan.spins);
 
@@ -191,8 +191,42 @@ START_TEST(survives_any_bytes)
 	ck_assert_uint_gt(accesses, 250);
 }
 
+/* Walks two rows from %rdi and %rsi, within a loop that then does `outer`. */
+#define NEST(inner, outer)                                                                     \
+	({                                                                                     \
+		SAMPLE(false,                                                                  \
+		       "1: xor %%eax, %%eax\n 2:" HERE "movsd (%%rdi,%%rax,8), %%xmm1\n" inner \
+		       "\n inc %%rax\n cmp %%rcx, %%rax\n jne 2b\n" outer                      \
+		       "\n dec %%r8\n jne 1b\n ret");                                          \
+		plan.mix.product;                                                              \
+	})
+#define DOT "mulsd (%%rsi,%%rax,8), %%xmm1\n addsd %%xmm1, %%xmm0"
+
+START_TEST(a_matrix_product_pairs_one_row_with_many)
+{
+	ck_assert(NEST(DOT, "add %%rdx, %%rsi"));
+	ck_assert(NEST("vfmadd231sd (%%rsi,%%rax,8), %%xmm1, %%xmm0", "add %%rdx, %%rsi"));
+	ck_assert(!NEST(DOT, ""));
+	ck_assert(!NEST(DOT, "add %%rdx, %%rsi\n add %%rdx, %%rdi"));
+	ck_assert(!NEST(DOT, "ret"));
+}
+END_TEST
+
+START_TEST(a_recurrence_is_no_matrix_product)
+{
+	ck_assert(
+		!NEST("mulsd (%%rsi,%%rax,8), %%xmm0\n addsd %%xmm1, %%xmm0", "add %%rdx, %%rsi"));
+	ck_assert(!NEST("vfmadd213sd (%%rsi,%%rax,8), %%xmm1, %%xmm0", "add %%rdx, %%rsi"));
+	ck_assert(!NEST("mulsd %%xmm0, %%xmm1\n addsd (%%rsi,%%rax,8), %%xmm1\n"
+	                "movapd %%xmm1, %%xmm0",
+	                "add %%rdx, %%rsi"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_matrix_product_pairs_one_row_with_many);
+	tcase_add_test(tests, a_recurrence_is_no_matrix_product);
 	tcase_add_test(tests, evaluates_operands_ahead);
 	tcase_add_test(tests, looks_through_arithmetic);
 	tcase_add_test(tests, never_uses_an_unknown_register);

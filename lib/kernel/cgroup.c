@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+#include "kernel/cgroup.h"
+#include "kernel/proc.h"
+#include "util/clock.h"
+#include "util/fd.h"
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+
+/* A line of /proc/PID/cgroup reads "ID:CONTROLLERS:PATH". */
+struct hierarchy {
+	const char *line;
+	const char *mount;
+	const char *file;
+};
+
+/* Each file starts with a digit where there is a quota. */
+static const struct hierarchy quotas[] = {
+	{ ":cpu,cpuacct:", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us" },
+	{ ":cpu:", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us" },
+	{ "0::", "/sys/fs/cgroup", "cpu.max" },
+};
+
+/* Both files also show a freeze that comes from further up. */
+static const struct hierarchy freezers[] = {
+	{ ":freezer:", "/sys/fs/cgroup/freezer", "freezer.state" },
+	{ "0::", "/sys/fs/cgroup", "cgroup.events" },
+};
+
+/* The process's path in a hierarchy, which ends with its line, or NULL. */
+static const char *find_group(const struct hierarchy *hierarchy, const char *groups)
+{
+	const char *line = strstr(groups, hierarchy->line);
+
+	return line ? line + strlen(hierarchy->line) : NULL;
+}
+
+static int open_file(const struct hierarchy *hierarchy, const char *group, size_t length,
+                     const char *file)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%.*s/%s", hierarchy->mount, (int)length, group, file);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_file(const struct hierarchy *hierarchy, const char *group, size_t length,
+                      char *text, size_t size)
+{
+	CLEANUP(closep) int fd = open_file(hierarchy, group, length, hierarchy->file);
+
+	return fd >= 0 && fd_read_text(fd, text, size) > 0;
+}
+
+void throttle_done(struct throttle *throttle)
+{
+	FOREACH(fd, throttle->stat_fds, throttle->n_quotas)
+		closep(fd);
+	throttle->n_quotas = 0;
+}
+
+static void open_quotas(struct throttle *throttle, const struct hierarchy *hierarchy,
+                        const char *group)
+{
+	size_t end = strncmp(group, "/\n", 2) == 0 ? 0 : strcspn(group, "\n");
+
+	for (size_t length = end + 1; length-- > 0 && throttle->n_quotas < THROTTLE_QUOTAS_MAX;) {
+		char quota[32];
+		int fd;
+
+		if ((length < end && group[length] != '/') ||
+		    !read_file(hierarchy, group, length, quota, sizeof(quota)) ||
+		    !isdigit((unsigned char)quota[0]))
+			continue;
+		fd = open_file(hierarchy, group, length, "cpu.stat");
+		if (fd >= 0)
+			throttle->stat_fds[throttle->n_quotas++] = fd;
+	}
+}
+
+static uint64_t read_counts_ns(const struct throttle *throttle)
+{
+	uint64_t sum_ns = 0;
+	char text[1024];
+
+	FOREACH(fd, throttle->stat_fds, throttle->n_quotas)
+		if (fd_read_text(*fd, text, sizeof(text)) > 0)
+			sum_ns += proc_value(text, "throttled_usec ") * NS_PER_US +
+			          proc_value(text, "throttled_time ");
+	return sum_ns;
+}
+
+uint64_t throttle_read_ns(struct throttle *throttle)
+{
+	uint64_t counted_ns = read_counts_ns(throttle);
+
+	throttle->total_ns += less_by(counted_ns, throttle->counted_ns);
+	throttle->counted_ns = MAX(throttle->counted_ns, counted_ns);
+	return throttle->total_ns;
+}
+
+void throttle_find(struct throttle *throttle, pid_t pid)
+{
+	char groups[2 * PATH_MAX];
+
+	if (proc_read(pid, 0, "cgroup", groups, sizeof(groups)) <= 0)
+		return;
+
+	throttle_read_ns(throttle);
+	throttle_done(throttle);
+	FOREACH(hierarchy, quotas, ELEMENTSOF(quotas)) {
+		const char *group = find_group(hierarchy, groups);
+
+		if (group) {
+			open_quotas(throttle, hierarchy, group);
+			break;
+		}
+	}
+	throttle->counted_ns = read_counts_ns(throttle);
+}
+
+bool cgroup_is_frozen(pid_t pid)
+{
+	char groups[2 * PATH_MAX], state[64];
+
+	if (proc_read(pid, 0, "cgroup", groups, sizeof(groups)) <= 0)
+		return false;
+
+	FOREACH(hierarchy, freezers, ELEMENTSOF(freezers)) {
+		const char *group = find_group(hierarchy, groups);
+
+		if (group &&
+		    read_file(hierarchy, group, strcspn(group, "\n"), state, sizeof(state)) &&
+		    (streq(state, "FROZEN\n") || proc_value(state, "frozen ") == 1))
+			return true;
+	}
+	return false;
+}

@@ -63,7 +63,9 @@ struct phrase words_reason(const struct reason *reason)
 		                     member_name(&reason->lagging).text,
 		                     reason->lagging_starved ? " for want of a core" : "");
 	case CAUSE_BLOCKED:
-		return phrase_format("blocked: asleep, stopped, or on a lock, pipe or socket");
+		return phrase_format("blocked: asleep, or on a lock, pipe or socket");
+	case CAUSE_STOPPED:
+		return phrase_format("stopped by a signal, or frozen");
 	default:
 		return phrase_format("cause unknown: the log has no accounting or phases for it");
 	}

@@ -11,7 +11,7 @@ struct loop_range {
 	int64_t end;
 };
 
-#define LISTING_FOREACH(listing, loop)                                                     \
+#define LISTING_FOREACH(listing, loop)                                                  \
 	for (int64_t at_ = (loop).head; at_ < (loop).end && listing_move(listing, at_); \
 	     at_ = (listing)->next)
 

@@ -47,6 +47,7 @@ const char *const cause_names[CAUSE_KINDS] = {
 	[CAUSE_IO] = "io",
 	[CAUSE_LAGGING] = "lagging",
 	[CAUSE_BLOCKED] = "blocked",
+	[CAUSE_STOPPED] = "stopped",
 };
 
 static bool is_measured(const struct baseline *baseline, const struct run_step *step)
@@ -103,6 +104,7 @@ static void divide(const struct baseline *baseline, const struct run_step *step,
 	for (size_t i = 0; i < USAGE_KINDS; i++)
 		extra[i] = step->usage[i] - baseline->typical.usage[i];
 	bytes = MAX(extra[USAGE_READ_BYTES], 0) + MAX(extra[USAGE_WRITE_BYTES], 0);
+	reasons[CAUSE_STOPPED].ns = take(&extra[USAGE_BLOCKED_NS], step->stopped_ns);
 	throttled_ns = take(&extra[USAGE_RUNQUEUE_NS], extra[USAGE_THROTTLED_NS]);
 	throttled_ns += take(&extra[USAGE_BLOCKED_NS], extra[USAGE_THROTTLED_NS] - throttled_ns);
 	reasons[CAUSE_THROTTLING].ns = throttled_ns;

@@ -19,13 +19,16 @@
 
 void blend_add(struct blend *blend, const struct run_step *step)
 {
+	double stopped_ns = (double)step->stopped_ns * step->count;
+
 	blend->iterations += step->count;
-	blend->ns += (double)(step->end_ns - step->start_ns);
+	blend->ns += fmax((double)(step->end_ns - step->start_ns) - stopped_ns, 1);
 	if (!run_step_is_accounted(step))
 		return;
 	blend->accounted += step->count;
 	for (size_t i = 0; i < USAGE_KINDS; i++)
 		blend->usage[i] += (double)step->usage[i] * step->count;
+	blend->usage[USAGE_BLOCKED_NS] -= stopped_ns;
 }
 
 void blend_finish(struct blend *blend)
@@ -143,6 +146,8 @@ void pace_phase_means(const struct run_process *process, const struct run_loop *
 	FOREACH(step, steps, n_steps) {
 		double ns = (double)(step->end_ns - step->start_ns);
 
+		if (step->stopped_ns > 0) /* its phases include the stop */
+			continue;
 		iterations += step->count;
 		total_ns += ns;
 		known_ns += step->n_parts > 0 ? ns : 0;

@@ -5,7 +5,10 @@
 
 #include "insight/run.h"
 
-/* Means for one iteration over some steps. Start from zeros, add steps, then finish. */
+/*
+ * Means for one iteration over some steps, without the time in which the process was stopped.
+ * Start from zeros, add steps, then finish.
+ */
 struct blend {
 	double iterations;
 	double ns;

@@ -58,6 +58,7 @@ struct run_process *run_process_new(struct run_job *job, const struct event *eve
 void run_process_free(struct run_process *process)
 {
 	FOREACH(loop, process->loops, process->n_loops) {
+		event_parser_done(&(*loop)->kept.parser);
 		free((*loop)->marker);
 		free((*loop)->steps);
 		free((*loop)->parts);
@@ -120,7 +121,9 @@ static struct run_loop *ensure_loop(struct run_process *process, uint64_t id, ui
 		loop = malloc(sizeof(*loop));
 		if (!loop)
 			return NULL;
-		*loop = (struct run_loop){ .main = true, .confidence = NAN };
+		*loop = (struct run_loop){ .main = true,
+			                   .confidence = NAN,
+			                   .about = &loop->kept.event.loop };
 		process->loops[process->n_loops++] = loop;
 	}
 	slot = map_ensure(&process->loop_by_id, id);
@@ -130,8 +133,9 @@ static struct run_loop *ensure_loop(struct run_process *process, uint64_t id, ui
 	return *slot = loop;
 }
 
-static int add_loop(struct run_process *process, const struct event_loop *event)
+static int add_loop(struct run_process *process, const struct event *whole)
 {
+	const struct event_loop *event = &whole->loop;
 	struct run_loop *loop = ensure_loop(process, event->loop, event->replaces);
 
 	if (!loop)
@@ -140,6 +144,10 @@ static int add_loop(struct run_process *process, const struct event_loop *event)
 		return 0;
 
 	loop->lost = event->state == LOOP_LOST;
+	if (!loop->about->state && !loop->lost && !event->main && loop->n_parts == 0)
+		loop->main_ns = loop->main_end_ns = 0; /* it was wrongly taken for the main one */
+	if ((!loop->lost || event->code) && run_keep(&loop->kept, whole) < 0)
+		return -ENOMEM;
 	if (loop->lost)
 		return 0;
 	loop->main = event->main;
@@ -254,7 +262,7 @@ int run_process_add(struct run_process *process, const struct event *event, size
 	case EVENT_PHASE:
 		return add_span(process, &event->phase, max_steps > 0 ? 8 * max_steps : SPANS_MAX);
 	case EVENT_LOOP:
-		return add_loop(process, &event->loop);
+		return add_loop(process, event);
 	case EVENT_ITERATION:
 		loop = ensure_loop(process, event->iteration.loop, 0);
 		return loop ? run_loop_add_step(loop, process, &event->iteration, max_steps)
@@ -269,13 +277,43 @@ int run_process_add(struct run_process *process, const struct event *event, size
 	}
 }
 
+bool run_loop_is_within(const struct run_process *process, const struct run_loop *inner,
+                        const struct run_loop *outer)
+{
+	/* The count ends a cycle of parents, which a broken log may have. */
+	for (size_t depth = 0; depth < process->n_loops && inner->parent; depth++) {
+		inner = run_process_loop(process, inner->parent);
+		if (!inner || inner == outer)
+			return inner;
+	}
+	return false;
+}
+
+/* It was the main loop only until a level around or within it was judged. */
+static bool is_superseded(const struct run_process *process, const struct run_loop *loop)
+{
+	FOREACH(other, process->loops, loop->main ? 0 : process->n_loops)
+		if ((*other)->main_ns > 0 && (*other)->main_end_ns >= loop->main_end_ns &&
+		    (run_loop_is_within(process, loop, *other) ||
+		     run_loop_is_within(process, *other, loop)) &&
+		    ((*other)->main || (*other)->main_end_ns > loop->main_end_ns))
+			return true;
+	return false;
+}
+
 const struct run_loop *run_process_main_loop(const struct run_process *process)
 {
+	const struct event *summary = &process->kept_status.event;
 	const struct run_loop *best = NULL;
 
+	if (summary->type == EVENT_SUMMARY && summary->status.main_loop)
+		best = run_process_loop(process, summary->status.main_loop);
+	if (best && best->main_ns > 0)
+		return best;
+
+	best = NULL;
 	FOREACH(loop, process->loops, process->n_loops)
-		if ((*loop)->main && (*loop)->n_steps > 0 &&
-		    (!best || (*loop)->total_ns > best->total_ns))
+		if ((*loop)->main_ns > (best ? best->main_ns : 0) && !is_superseded(process, *loop))
 			best = *loop;
 	return best;
 }
@@ -285,9 +323,8 @@ const struct run_loop *run_process_latest_loop(const struct run_process *process
 	const struct run_loop *best = NULL;
 
 	FOREACH(loop, process->loops, process->n_loops)
-		if ((*loop)->main && (*loop)->n_steps > 0 &&
-		    (!best || (*loop)->steps[(*loop)->n_steps - 1].end_ns >
-		                      best->steps[best->n_steps - 1].end_ns))
+		if ((*loop)->main_end_ns > (best ? best->main_end_ns : 0) &&
+		    !is_superseded(process, *loop))
 			best = *loop;
 	return best;
 }

@@ -37,6 +37,7 @@ struct run_step {
 	uint32_t count; /* at least 1 */
 	uint32_t first_part;
 	float usage[USAGE_KINDS]; /* zeros unless run_step_is_accounted() */
+	float stopped_ns;         /* of its blocked time */
 	uint16_t n_parts;         /* 0 where the step's phases are unknown */
 	uint8_t accounting;       /* enum accounting */
 	bool exact : 1;
@@ -56,23 +57,34 @@ struct run_span {
 	uint32_t phase;
 };
 
+/* An event that outlives its line. It is of type EVENT_UNKNOWN, all zeros, while there is none. */
+struct run_kept {
+	struct event event;
+	struct event_parser parser;
+};
+
 /* A loop together with those that it replaced. It is described as it last was. */
 struct run_loop {
 	uint64_t id;
 	uint64_t parent;
-	bool main;
+	bool main; /* now; loops take turns at it */
 	bool lost;
 	enum loop_method method;
 	uint64_t period_ns;
 	double confidence;
 	char *marker;
-	uint64_t iterations;    /* the sum of the counts, also of steps that were dropped */
-	uint64_t total_ns;      /* and of their durations */
-	struct run_step *steps; /* in the order of time */
+	const struct event_loop *about; /* never NULL: zeros while it is unannounced */
+	uint64_t done;                  /* the program's own count after the latest step, or 0 */
+	uint64_t main_ns;               /* the time of the steps that it took as the main loop */
+	uint64_t main_end_ns;           /* and the end of the latest */
+	uint64_t iterations;            /* the sum of the counts, also of steps that were dropped */
+	uint64_t total_ns;              /* and of their durations */
+	struct run_step *steps;         /* in the order of time */
 	size_t n_steps;
 	struct run_part *parts;
 	size_t n_parts;
 
+	struct run_kept kept;
 	size_t steps_capacity;
 	size_t parts_capacity;
 	size_t n_settled; /* steps that have all the parts that they will get */
@@ -93,12 +105,6 @@ struct run_region {
 	struct event_region about;
 	char name[128];
 	uint64_t phases[RUN_REGION_PHASES];
-};
-
-/* An event that outlives its line. It is of type EVENT_UNKNOWN, all zeros, while there is none. */
-struct run_kept {
-	struct event event;
-	struct event_parser parser;
 };
 
 struct run_process {
@@ -201,12 +207,19 @@ const struct run_process *run_lead(const struct run *run);
 /* The value of a --param, or NULL. */
 const char *run_job_param(const struct run_job *job, const char *name);
 
-/* Of a process's main loops that have steps: the one that took longest, and the latest. Or NULL. */
+/*
+ * Of the loops that have had steps as a process's main loop: the one that the log is about, and the
+ * latest. Or NULL.
+ */
 const struct run_loop *run_process_main_loop(const struct run_process *process);
 const struct run_loop *run_process_latest_loop(const struct run_process *process);
 
 /* The loop that an id belongs to, or NULL. */
 const struct run_loop *run_process_loop(const struct run_process *process, uint64_t id);
+
+/* Whether a loop lies within another, at any depth. */
+bool run_loop_is_within(const struct run_process *process, const struct run_loop *inner,
+                        const struct run_loop *outer);
 
 /* A phase's label, or NULL for an unknown id. */
 const char *run_process_label(const struct run_process *process, uint64_t phase);

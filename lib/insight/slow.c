@@ -77,7 +77,8 @@ static bool is_routine(const struct pattern *pattern, const struct pace *pace, d
 	enum cause cause = pattern->reason.cause;
 
 	if (pattern->n_steps < ROUTINE_STEPS_MIN || pattern->every < 2 * first->count ||
-	    cause == CAUSE_RUNQUEUE || cause == CAUSE_THROTTLING || cause == CAUSE_LAGGING)
+	    cause == CAUSE_RUNQUEUE || cause == CAUSE_THROTTLING || cause == CAUSE_LAGGING ||
+	    cause == CAUSE_STOPPED)
 		return false;
 	return regular_share >= REGULAR_SHARE ||
 	       (cause == CAUSE_EXTRA_PHASE && pattern->n_steps >= 2 * ROUTINE_STEPS_MIN &&

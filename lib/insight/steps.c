@@ -85,6 +85,11 @@ int run_loop_add_step(struct run_loop *loop, struct run_process *process,
 	step.accounting = run_usage_values(iteration->usage, usage);
 	for (size_t i = 0; i < USAGE_KINDS; i++)
 		step.usage[i] = (double)usage[i] / step.count;
+	if (step.accounting >= ACCOUNTING_COARSE)
+		step.stopped_ns =
+			(double)MIN(iteration->usage->stopped_ns,
+		                    MIN(usage[USAGE_BLOCKED_NS], step.end_ns - step.start_ns - 1)) /
+			step.count;
 	FOREACH(time, iteration->phases, iteration->n_phases) {
 		int phase = run_process_phase(process, time->phase, NULL);
 
@@ -93,8 +98,16 @@ int run_loop_add_step(struct run_loop *loop, struct run_process *process,
 		process->has_own_parts = true;
 	}
 
-	loop->unsorted |=
-		loop->n_steps > 0 && step.start_ns < loop->steps[loop->n_steps - 1].start_ns;
+	if (loop->n_steps > 0 && step.start_ns < loop->steps[loop->n_steps - 1].start_ns)
+		loop->unsorted = true;
+	else if (iteration->done || !loop->done || !loop->about->total)
+		loop->done = iteration->done;
+	else
+		loop->done += step.count; /* the count stands, and was not read for this step */
+	if (loop->main) {
+		loop->main_ns += step.end_ns - step.start_ns;
+		loop->main_end_ns = MAX(loop->main_end_ns, step.end_ns);
+	}
 	loop->steps[loop->n_steps++] = step;
 	loop->iterations += step.count;
 	loop->total_ns += step.end_ns - step.start_ns;

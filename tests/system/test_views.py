@@ -53,6 +53,7 @@ def test_explain_separates_the_routine_from_the_unusual():
     ("io", {"blocked_ns": 20 * MS, "write_bytes": 10**7}),
     ("lagging", {"spin_ns": 20 * MS}),
     ("blocked", {"blocked_ns": 20 * MS}),
+    ("stopped", {"blocked_ns": 20 * MS, "stopped_ns": 20 * MS}),
 ])
 def test_explain_gives_the_difference_to_its_cause(cause, step, tmp_path):
     log = Log().steps(30).step(**step).steps(30).save(tmp_path / "log")

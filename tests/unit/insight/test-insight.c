@@ -178,6 +178,47 @@ START_TEST(a_loop_lives_on_in_the_one_that_replaces_it)
 }
 END_TEST
 
+static void announce(struct writer *writer, uint64_t loop, uint64_t parent, bool main)
+{
+	emit(writer,
+	     (struct event){ EVENT_LOOP, .loop = { loop, LOOP_CHANGED, parent, .main = main } });
+	writer->loop = loop;
+}
+
+START_TEST(an_inner_loop_gives_way_to_the_level_around_it)
+{
+	CLEANUP(writer_done) struct writer writer = { 0 };
+
+	announce(&writer, 2, 1, true);
+	for (int i = 0; i < 100; i++)
+		step(&writer, MS, 0, 0);
+	announce(&writer, 2, 1, false);
+	announce(&writer, 1, 0, true);
+	ck_assert_uint_eq(main_loop(&writer)->id, 2);
+	step(&writer, 20 * MS, 0, 0);
+	ck_assert_uint_eq(main_loop(&writer)->id, 1);
+}
+END_TEST
+
+START_TEST(of_loops_that_take_turns_the_longest_is_the_subject)
+{
+	CLEANUP(writer_done) struct writer writer = { 0 };
+
+	announce(&writer, 2, 1, true);
+	step(&writer, 30 * MS, 0, 0);
+	announce(&writer, 2, 1, false);
+	announce(&writer, 3, 1, true);
+	step(&writer, 10 * MS, 0, 0);
+	announce(&writer, 1, 0, false);
+	step(&writer, 40 * MS, 0, 0);
+	ck_assert_uint_eq(main_loop(&writer)->id, 2);
+	ck_assert_uint_eq(run_process_latest_loop(run_lead(&writer.run))->id, 3);
+
+	emit(&writer, (struct event){ EVENT_SUMMARY, .status.main_loop = 3 });
+	ck_assert_uint_eq(main_loop(&writer)->id, 3);
+}
+END_TEST
+
 START_TEST(a_bounded_run_keeps_its_latest_steps_whole)
 {
 	CLEANUP(writer_done) struct writer writer = { .run.max_steps = 16 };
@@ -202,5 +243,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, warm_up_is_set_aside_and_drift_is_measured, 0, 5);
 	tcase_add_test(tests, the_interval_of_a_change_holds_the_truth);
 	tcase_add_test(tests, a_loop_lives_on_in_the_one_that_replaces_it);
+	tcase_add_test(tests, an_inner_loop_gives_way_to_the_level_around_it);
+	tcase_add_test(tests, of_loops_that_take_turns_the_longest_is_the_subject);
 	tcase_add_test(tests, a_bounded_run_keeps_its_latest_steps_whole);
 }

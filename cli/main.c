@@ -15,7 +15,7 @@ static const struct command {
 	  "Follow a job" },
 	{ "detach", command_detach, "stop following it", NULL },
 	{ "run", command_run, "start a command and follow it; needs no daemon", NULL },
-	{ "analyze", command_analyze, "turn a perf recording into an event log", NULL },
+	{ "analyze", command_analyze, "turn a recording into an event log", NULL },
 	{ "doctor", command_doctor, "say what works on this machine", NULL },
 	{ "list", command_list, "one line a job", "See it live" },
 	{ "status", command_status, "loop, phases, predictions and cost of a job", NULL },

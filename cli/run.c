@@ -20,6 +20,7 @@ struct request {
 	struct job_options options;
 	const char *socket;
 	const char *log;
+	const char *recording;
 	char **command;
 	bool json;
 	bool quiet;
@@ -32,6 +33,7 @@ static int help(void)
 	       "and exit status. A summary goes to standard error.\n\n"
 	       "Options:\n"
 	       "  -o, --output LOG    write the events there; %%h is the host, %%p the pid, %%r the rank\n"
+	       "  --record FILE       keep what was sampled, for 'phasectl analyze' or a bug report\n"
 	       "  -q, --quiet         print no summary\n"
 	       "  --json              print the summary as JSON\n"
 	       "  -h, --help          print this\n\n"
@@ -75,9 +77,17 @@ static int open_log(struct job_log *log, const char *pattern, pid_t pid, const s
 	return r;
 }
 
+static void flush(struct job_log *log)
+{
+	struct error error;
+
+	if (job_log_flush(log, &error) < 0)
+		cli_warn("%s; it ends here, and the command is not affected", error.message);
+}
+
 /* Nothing that goes wrong from here on may touch the command. */
 static void follow(struct child *child, struct relay *relay, struct follower *follower,
-                   struct job_log *log)
+                   struct job_log *log, struct job_log *recording)
 {
 	struct error error;
 
@@ -87,9 +97,8 @@ static void follow(struct child *child, struct relay *relay, struct follower *fo
 		    (exited && follower_finish(follower, &error) < 0))
 			cli_warn("%s; the events end here, and the command is not affected",
 			         error.message);
-		if (job_log_flush(log, &error) < 0)
-			cli_warn("%s; it ends here, and the command is not affected",
-			         error.message);
+		flush(log);
+		flush(recording);
 
 		struct pollfd fds[] = {
 			{ .fd = relay->signal_fd, .events = POLLIN },
@@ -146,6 +155,7 @@ static int run(const struct request *request)
 	CLEANUP(relay_done) struct relay relay = RELAY_NONE;
 	CLEANUP(child_done) struct child child = CHILD_NONE;
 	CLEANUP(job_log_done) struct job_log log = JOB_LOG_NONE;
+	CLEANUP(job_log_done) struct job_log recording = JOB_RECORDING_NONE;
 	CLEANUP(job_summary_done) struct job_summary summary = JOB_SUMMARY_EMPTY;
 	CLEANUP(follower_freep) struct follower *follower = NULL;
 	struct child_config config = { .command = request->command, .signals = &relay.inherited };
@@ -166,9 +176,12 @@ static int run(const struct request *request)
 		.command = request->command,
 		.sink = { job_summary_take, &summary },
 		.log = &log,
+		.recording = request->recording ? &recording.lines : NULL,
 	};
 
 	if ((request->log && open_log(&log, request->log, child.pid, &relay, &error) < 0) ||
+	    (request->recording &&
+	     open_log(&recording, request->recording, child.pid, &relay, &error) < 0) ||
 	    follower_new(&wanted, &follower, &error) < 0) {
 		cli_warn("%s", error.message);
 		return not_started;
@@ -181,7 +194,7 @@ static int run(const struct request *request)
 	}
 
 	leave_streams();
-	follow(&child, &relay, follower, &log);
+	follow(&child, &relay, follower, &log, &recording);
 	follower_free(TAKE_PTR(follower));
 
 	r = finish_log(&child, &relay, &log, &error);
@@ -199,6 +212,7 @@ int command_run(const struct cli *cli, int argc, char **argv)
 	static const struct option options[] = {
 		JOB_LONG_OPTIONS,
 		{ "output", required_argument, NULL, 'o' },
+		{ "record", required_argument, NULL, 'r' },
 		{ "quiet", no_argument, NULL, 'q' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
@@ -210,6 +224,9 @@ int command_run(const struct cli *cli, int argc, char **argv)
 		switch (c) {
 		case 'o':
 			request.log = optarg;
+			break;
+		case 'r':
+			request.recording = optarg;
 			break;
 		case 'q':
 			request.quiet = true;
@@ -226,6 +243,9 @@ int command_run(const struct cli *cli, int argc, char **argv)
 	}
 	if (optind == argc)
 		return cli_usage("run", "a command to run is needed");
+
+	if (request.log && streq(request.log, request.recording))
+		return cli_usage("run", "the log and the recording need different names");
 
 	request.command = argv + optind;
 	return relay_exit(run(&request));

@@ -13,6 +13,7 @@ foreach name : [
   'target',
   'analysis',
   'engine',
+  'tape',
   'insight',
   'session',
   'client',

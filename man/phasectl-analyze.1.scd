@@ -2,22 +2,25 @@ phasectl-analyze(1)
 
 # NAME
 
-phasectl-analyze - find the phases and iterations in a perf recording
+phasectl-analyze - find the phases and iterations in a recording
 
 # SYNOPSIS
 
-*phasectl analyze* [_OPTIONS_] _PERF_DATA_
+*phasectl analyze* [_OPTIONS_] _RECORDING_
 
 # DESCRIPTION
 
-Runs the engine of phased on a recording from *perf-record*(1): a file or perf's
-pipe format, compressed or not. A _PERF_DATA_ of *-* is standard input.
+Runs the engine of phased on a recording. A _RECORDING_ of *-* is standard input.
+
+One from *phasectl run --record* gives the events of that run again, on any
+machine and without the program's files. One from *perf-record*(1) may be a file
+or perf's pipe format, compressed or not.
 
 A summary goes to standard error. The events go to _LOG_, or else to standard
 output unless that is a terminal. The same recording always gives the same
 events.
 
-Memory addresses are recovered where the recording has the user registers of
+Memory addresses are recovered where perf's recording has the user registers of
 x86-64, and the program's files are still at their paths with the same build ids.
 
 # OPTIONS
@@ -30,11 +33,11 @@ x86-64, and the program's files are still at their paths with the same build ids
 	Print the events, also to a terminal or beside _LOG_.
 
 *--accesses*
-	Only list the loads and stores that the hardware sampled, with their
-	addresses, weights and memory levels. With *--json*, one object a line.
+	Only list the loads and stores that the hardware sampled for perf, with
+	their addresses, weights and memory levels. With *--json*, one object a line.
 
 *--all-samples*
-	Analyse every sample. Otherwise a steady loop's samples are thinned to the
+	Analyse every sample of perf. Otherwise a steady loop's are thinned to the
 	rate that a live job would ask for, but not below 500 Hz.
 
 *--param* _NAME_=_VALUE_
@@ -52,7 +55,7 @@ x86-64, and the program's files are still at their paths with the same build ids
 # ENVIRONMENT
 
 *TMPDIR*
-	Where a recording in the file format is copied when it comes through a
+	Where a recording in perf's file format is copied when it comes through a
 	pipe. The default is _/var/tmp_.
 
 # EXIT STATUS
@@ -70,6 +73,9 @@ x86-64, and the program's files are still at their paths with the same build ids
 # EXAMPLE
 
 ```
+phasectl run --record solver.rec -- ./solver
+phasectl analyze -o run.log solver.rec
+
 perf record -e cpu-clock -F 2000 -k monotonic -d --buildid-mmap \\
     --user-regs=ax,bx,cx,dx,si,di,bp,sp,ip,r8,r9,r10,r11,r12,r13,r14,r15 \\
     -- ./solver
@@ -78,4 +84,4 @@ phasectl analyze -o run.log perf.data
 
 # SEE ALSO
 
-*phasectl*(1), *perf-record*(1), and _recordings.md_ in the manual of phased.
+*phasectl*(1), *phasectl-run*(1), *perf-record*(1), and _recordings.md_ in the manual of phased.

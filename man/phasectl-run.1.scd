@@ -38,6 +38,12 @@ readable.
 	What is unread at the end stays with a background process until it is read
 	or the pipe is closed, unless a signal told *run* to end.
 
+*--record* _FILE_
+	Keep all that the analysis was given, so that *phasectl-analyze*(1) can
+	repeat it elsewhere; attach it to a bug report. It is named and protected
+	like _LOG_, and needs the right to sample without the daemon.
+	_recordings.md_ in the manual says what it reveals.
+
 *-q*, *--quiet*
 	Print no summary.
 

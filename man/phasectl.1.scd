@@ -29,7 +29,7 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 	Start a command and follow it. Needs no daemon.
 
 *analyze*
-	Turn a perf recording into an event log.
+	Turn a recording into an event log.
 
 *doctor*
 	Say what works on this machine, and the remedy for what does not.

@@ -5,6 +5,7 @@
 #include "job/summary.h"
 #include "session/pipeline.h"
 #include "source/perf/thinning.h"
+#include "tape/playback.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include <errno.h>
@@ -204,6 +205,16 @@ static int conclude(const struct replay *replay, const struct recording_info *in
 	return EXIT_SUCCESS;
 }
 
+static int sum_up(struct player *player, bool sound)
+{
+	if (player->write_error)
+		return cli_fail("cannot write %s: %s", player->write_name,
+		                strerror(player->write_error));
+	if (sound && !player->replay->quiet)
+		job_summary_print(&player->summary, player->replay->log_name, false);
+	return EXIT_SUCCESS;
+}
+
 int replay_analyze(const struct replay *replay, struct recording *recording)
 {
 	const struct recording_info *info = recording_info(recording);
@@ -223,12 +234,58 @@ int replay_analyze(const struct replay *replay, struct recording *recording)
 	else
 		error_format(&error, r, "cannot start the analysis: %m");
 
-	if (player.write_error)
-		return cli_fail("cannot write %s: %s", player.write_name,
-		                strerror(player.write_error));
-	if (r >= 0 && !replay->quiet)
-		job_summary_print(&player.summary, replay->log_name, false);
-	return conclude(replay, info, r, &error);
+	return sum_up(&player, r >= 0) ?: conclude(replay, info, r, &error);
+}
+
+/* What the user gives now replaces what was given to the recorded run. */
+static struct job_options merge_options(struct job_options recorded,
+                                        const struct job_options *given)
+{
+	recorded.total = given->total ?: recorded.total;
+	FOREACH(param, given->params, given->n_params) {
+		size_t i = 0;
+
+		while (i < recorded.n_params && !streq(recorded.params[i].name, param->name))
+			i++;
+		if (i == JOB_PARAMS_MAX) {
+			cli_warn("warning: the recording leaves no room for --param %s",
+			         param->name);
+			continue;
+		}
+		recorded.params[i] = *param;
+		recorded.n_params = MAX(recorded.n_params, i + 1);
+	}
+	return recorded;
+}
+
+int replay_tape(const struct replay *replay, struct tape *tape)
+{
+	const struct tape_info *info = tape_info(tape);
+	struct job_options options = merge_options(*info->config.options, replay->options);
+	CLEANUP(player_done)
+	struct player player = { .replay = replay, .summary = JOB_SUMMARY_EMPTY };
+	CLEANUP(playback_freep) struct playback *playback = NULL;
+	int r;
+
+	progress_start(&player.progress, replay);
+	r = playback_new(tape, &options, (struct event_sink){ on_event, &player }, &playback);
+	while (playback && player.write_error == 0 && (r = playback_step(playback)) > 0)
+		if (!replay->quiet)
+			progress_show(&player.progress, info->offset);
+	progress_clear(&player.progress);
+
+	if (sum_up(&player, r == 0 && !info->corrupt) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	if (r < 0)
+		return cli_fail("cannot analyse %s: %s", replay->name, strerror(-r));
+	if (info->corrupt)
+		return cli_fail("%s: corrupt after offset %zu, up to which it was read; "
+		                "copy or record it again",
+		                replay->name, info->sound_size);
+	if (info->truncated)
+		cli_warn("warning: %s is truncated; all of it up to offset %zu was read",
+		         replay->name, info->sound_size);
+	return EXIT_SUCCESS;
 }
 
 static void print_access(const struct perf_decoded *decoded, bool json)

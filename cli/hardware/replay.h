@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Plays a recording to its end for `phasectl analyze`. Both ways return an exit status. */
+/* Plays a recording to its end for `phasectl analyze`. Each way returns an exit status. */
 
 #include "model/options.h"
 #include "source/perf/recording.h"
+#include "tape/tape.h"
 #include <stdio.h>
 
 struct replay {
@@ -19,6 +20,7 @@ struct replay {
 };
 
 int replay_analyze(const struct replay *replay, struct recording *recording);
+int replay_tape(const struct replay *replay, struct tape *tape);
 
 /* Lists the samples of loads and stores as they were recorded, the kernel's too. */
 int replay_accesses(const struct replay *replay, struct recording *recording, bool json);

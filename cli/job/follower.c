@@ -62,6 +62,7 @@ static int open_session(struct follower *follower, struct error *error)
 			.pid = follower->config.pid,
 			.provider = opener_provider(follower->opener),
 			.sink = { deliver, follower },
+			.recording = follower->config.recording,
 			.command = (const char *const *)follower->config.command,
 		},
 		&follower->session, error);
@@ -90,6 +91,10 @@ int follower_new(const struct follower_config *config, struct follower **ret, st
 
 	follower->config = *config;
 	r = open_session(follower, error);
+	if (r == -EACCES && config->recording)
+		return error_set(
+			error, r, "%s. The daemon cannot sample for --record",
+			(struct error[]) { *error } -> message);
 	if (r == -EACCES)
 		r = open_client(follower, error);
 	if (r < 0)

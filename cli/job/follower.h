@@ -18,7 +18,8 @@ struct follower_config {
 	pid_t pid;
 	char *const *command;
 	struct event_sink sink;
-	struct job_log *log; /* may be NULL */
+	struct job_log *log;      /* may be NULL */
+	struct buffer *recording; /* so may this */
 };
 
 int follower_new(const struct follower_config *config, struct follower **ret, struct error *error);

@@ -14,6 +14,11 @@
  */
 #define QUEUE_MAX (16 * MIB)
 
+static const char *noun(const struct job_log *log)
+{
+	return log->is_recording ? "recording" : "log";
+}
+
 static int expand(struct job_log *log, const char *pattern, pid_t pid, struct error *error)
 {
 	struct utsname system;
@@ -35,18 +40,26 @@ static int expand(struct job_log *log, const char *pattern, pid_t pid, struct er
 		else
 			return error_set(
 				error, -EINVAL,
-				"-o knows %%h, %%p, %%r and %%%% (a percent sign), not '%%%.1s'",
-				c);
+				"%s knows %%h, %%p, %%r and %%%% (a percent sign), not '%%%.1s'",
+				log->is_recording ? "--record" : "-o", c);
 		if (n >= sizeof(log->path))
-			return error_set(error, -ENAMETOOLONG, "cannot write the log: %m");
+			return error_set(error, -ENAMETOOLONG, "cannot write the %s: %m",
+			                 noun(log));
 	}
 	return 0;
 }
 
 int job_log_open(struct job_log *log, const char *pattern, pid_t pid, struct error *error)
 {
-	return expand(log, pattern, pid, error)
-	               ?: output_open(&log->output, log->path, CONTENT_LOG, error);
+	enum content content = log->is_recording ? CONTENT_COMPRESSED : CONTENT_LOG;
+	int r = expand(log, pattern, pid, error)
+	                ?: output_open(&log->output, log->path, content, error);
+
+	if (r == 0 && log->is_recording && !log->output.regular)
+		return error_set(error, -EINVAL,
+		                 "--record needs a file of its own, which %s is not",
+		                 log->output.path);
+	return r;
 }
 
 void job_log_done(struct job_log *log)
@@ -142,7 +155,7 @@ static int write_lines(struct job_log *log, struct error *error)
 	    : log->output.regular ? write_to_file(log)
 	                          : write_to_stream(log);
 	if (r < 0)
-		return error_set(error, r, "cannot write the log %s: %m", log->path);
+		return error_set(error, r, "cannot write the %s %s: %m", noun(log), log->path);
 
 	if (log->n_written >= log->lines.size / 2) {
 		buffer_consume(&log->lines, log->n_written);
@@ -153,10 +166,13 @@ static int write_lines(struct job_log *log, struct error *error)
 
 int job_log_flush(struct job_log *log, struct error *error)
 {
-	int r = job_log_fd(log) >= 0 ? write_lines(log, error) : 0;
+	bool due = job_log_fd(log) >= 0 || (log->lines.failed && log->output.fd >= 0);
+	int r = due ? write_lines(log, error) : 0;
 
 	if (r < 0)
 		closep(&log->output.fd);
+	if (log->output.fd < 0)
+		log->lines.size = 0;
 	return r;
 }
 

@@ -14,12 +14,14 @@
 struct job_log {
 	char path[PATH_MAX];
 	struct output output; /* its fd is -1 without a log, and after a failed write */
+	bool is_recording;    /* for --record, which needs a file; `lines` are then its bytes */
 	struct buffer lines;
 	size_t n_written; /* of their bytes */
 	struct event gap; /* that is owed, if its count is not 0 */
 };
 
 #define JOB_LOG_NONE ((struct job_log){ .output = OUTPUT_NONE })
+#define JOB_RECORDING_NONE ((struct job_log){ .output = OUTPUT_NONE, .is_recording = true })
 
 /* Expands %h, %p, %r and %%. What the file holds stays in place until the first flush. */
 int job_log_open(struct job_log *log, const char *pattern, pid_t pid, struct error *error);

@@ -4,5 +4,5 @@ sources = files(
   'pipeline.c',
   'session.c',
 )
-uses = ['source', 'target', 'engine']
+uses = ['source', 'target', 'engine', 'tape']
 needs = []

@@ -32,6 +32,7 @@ struct process {
 
 struct pipeline {
 	struct engine *engine;
+	struct recorder *recorder;
 	struct target_reader *reader;
 	struct catalog catalog;
 	struct map processes; /* pid -> struct process */
@@ -92,7 +93,8 @@ static void announce(struct pipeline *pipeline, const struct record *record,
 
 	launch_describe(process->launch, words, &event);
 	engine_process(pipeline->engine, record->time_ns, record->pid, &event,
-	               &process->space->image);
+	               recorder_process(pipeline->recorder, record->time_ns, record->pid, &event,
+	                                &process->space->image));
 }
 
 static struct process *add_process(struct pipeline *pipeline, pid_t pid, struct space *parent)
@@ -249,6 +251,7 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 		sample.weight_ns = estimate_weight_ns(pipeline, record);
 	if (pipeline->ignore_addresses)
 		sample.n_accesses = 0;
+	recorder_sample(pipeline->recorder, record->pid, &sample, has_stack ? &stack : NULL);
 	engine_sample(pipeline->engine, record->pid, &sample, has_stack ? &stack : NULL);
 }
 
@@ -257,8 +260,14 @@ void pipeline_ignore_addresses(struct pipeline *pipeline)
 	pipeline->ignore_addresses = true;
 }
 
+void pipeline_record(struct pipeline *pipeline, struct recorder *recorder)
+{
+	pipeline->recorder = recorder;
+}
+
 void pipeline_feed(struct pipeline *pipeline, const struct record *record)
 {
+	recorder_record(pipeline->recorder, record);
 	engine_record(pipeline->engine, record);
 	if (record->pid <= 0)
 		return;

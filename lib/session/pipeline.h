@@ -8,6 +8,7 @@
 
 #include "engine/engine.h"
 #include "model/reader.h"
+#include "tape/recorder.h"
 
 struct pipeline;
 
@@ -21,5 +22,8 @@ DEFINE_CLEANUP(struct pipeline *, pipeline_free);
 
 /* For the memory source `none`: samples get no accesses from now on. */
 void pipeline_ignore_addresses(struct pipeline *pipeline);
+
+/* All that the engine is given from now on goes to the recorder first. */
+void pipeline_record(struct pipeline *pipeline, struct recorder *recorder);
 
 void pipeline_feed(struct pipeline *pipeline, const struct record *record);

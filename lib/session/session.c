@@ -20,6 +20,7 @@ struct session {
 	struct handle_provider *provider;
 	struct live *live;
 	struct advisers advisers;
+	struct recorder *recorder;
 	struct engine *engine;
 	struct pipeline *pipeline;
 
@@ -162,8 +163,14 @@ static int start_engine(struct session *session, const struct session_config *co
 
 	engine.start.realtime_ns = clock_ns(CLOCK_REALTIME) - age_ns;
 	engine.start.sources = &session->sources;
-	r = engine_new(&engine, &session->engine);
-	return r < 0 ? r : pipeline_new(session->engine, &session->reader, &session->pipeline);
+	if (config->recording &&
+	    (r = recorder_new(&engine, config->recording, &session->recorder)) < 0)
+		return r;
+	if ((r = engine_new(&engine, &session->engine)) < 0 ||
+	    (r = pipeline_new(session->engine, &session->reader, &session->pipeline)) < 0)
+		return r;
+	pipeline_record(session->pipeline, session->recorder);
+	return 0;
 }
 
 int session_new(const struct session_config *config, struct session **ret, struct error *error)
@@ -204,6 +211,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	engine_free(session->engine);
+	recorder_free(session->recorder);
 	pipeline_free(session->pipeline);
 	advisers_done(&session->advisers);
 	live_free(session->live);
@@ -249,17 +257,23 @@ static void advance(struct session *session, const char *reason)
 	if (session->finished)
 		return;
 	now_ns = live_drain(session->live, &(struct record_sink){ take_record, session });
-	while (advisers_receive(&session->advisers, &result))
+	while (advisers_receive(&session->advisers, &result)) {
+		recorder_advised(session->recorder, &result);
 		engine_advised(session->engine, &result);
+	}
 
 	last = reason || live_is_over(session->live);
 	count_cpu(session, now_ns, last);
+	recorder_tick(session->recorder, now_ns, &session->costs);
 	next_ns = engine_tick(session->engine, now_ns, &session->costs);
 	if (!last) {
 		live_wake_at(session->live, next_ns);
 		return;
 	}
-	engine_finish(session->engine, now_ns, live_is_over(session->live) ? "exit" : reason);
+	reason = live_is_over(session->live) ? "exit" : reason;
+	recorder_finish(session->recorder, now_ns, reason);
+	engine_finish(session->engine, now_ns, reason);
+	recorder_close(session->recorder);
 	session->finished = true;
 	advisers_done(&session->advisers);
 	live_release(session->live);

@@ -5,6 +5,7 @@
 
 #include "event/event.h"
 #include "kernel/handle.h"
+#include "util/buffer.h"
 #include "util/error.h"
 
 struct session;
@@ -16,6 +17,7 @@ struct session_config {
 	pid_t pid;
 	struct handle_provider *provider;
 	struct event_sink sink;
+	struct buffer *recording; /* if not NULL, gets one; it must outlast the session too */
 
 	/*
 	 * For a child that is held before its exec: the command that it will run, ending in NULL.

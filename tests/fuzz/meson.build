@@ -6,6 +6,7 @@ fuzzers = {
   'log': [],
   'recording': [],
   'request': [],
+  'tape': [],
   'worker': [],
 }
 

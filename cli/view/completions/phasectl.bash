@@ -9,6 +9,7 @@ _phasectl_options() {
 			--memory= --no-bpf
 		;;&
 	run | analyze) echo --output= --quiet ;;&
+	run) echo --record= ;;&
 	analyze) echo --accesses --all-samples --param= --total= ;;
 	top) echo --once --expand ;;
 	wait) echo --stalled --for= --iterations= --loop --timeout= ;;
@@ -65,7 +66,7 @@ _phasectl() {
 	--apply) _phasectl_offer -W 'prefetch hugepages prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
-	--output | -o | --html | --extrap | --socket) _phasectl_files ;;
+	--output | -o | --record | --html | --extrap | --socket) _phasectl_files ;;
 	*)
 		[[ $previous == --* && $options == *"$previous="* ]] && return
 		case $current:$command in

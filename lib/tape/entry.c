@@ -1,0 +1,428 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The format of a recording. To record a new member, add a line with the next tag to its struct's
+ * function: older recordings give 0 for it. Never reuse a tag or change its meaning, and add to an
+ * enum only at its end.
+ *
+ * Users pass recordings on, so registers, stack bytes and other contents of memory stay out.
+ */
+
+#include "tape/entry.h"
+#include <assert.h>
+
+#define NUMBER(tag, member) ((member) = coder_number(&coder->bytes, tag, member))
+#define OFFSET(tag, member, base) ((member) = coder_offset(&coder->bytes, tag, member, base))
+#define SIGNED(tag, member) OFFSET(tag, member, 0)
+#define REAL(tag, member) ((member) = coder_real(&coder->bytes, tag, member))
+#define TEXT(tag, member) ((member) = coder_text(&coder->bytes, tag, member))
+#define CHARS(tag, member) coder_chars(&coder->bytes, tag, member, sizeof(member))
+#define FUNCTION(tag, member) ((member) = code_reference(coder, tag, member))
+
+/* A value from a later release reads as 0. `last` is pinned, so that none is inserted before it. */
+#define ENUM(tag, member, last, its_value)                                    \
+	({                                                                    \
+		static_assert((last) == (its_value), "recordings hold this"); \
+		(member) = code_enum(coder, tag, member, last);               \
+	})
+
+#define GROUP_IF(tag, present, code, pointer)                         \
+	(coder_enter(&coder->bytes, tag, present)                     \
+	         ? (code(coder, pointer), coder_leave(&coder->bytes)) \
+	         : (void)0)
+#define GROUP(tag, code, pointer) GROUP_IF(tag, true, code, pointer)
+#define GIVEN(tag, code, pointer) ((pointer) ? GROUP(tag, code, pointer) : (void)0)
+
+#define LIST_OF(tag, code, items, n, max)                                                 \
+	({                                                                                \
+		size_t n_ = (n);                                                          \
+		for (size_t i_ = 0; coder_item(&coder->bytes, tag, i_, &n_, max); i_++) { \
+			code(coder, &(items)[i_]);                                        \
+			coder_leave(&coder->bytes);                                       \
+		}                                                                         \
+		(n) = n_;                                                                 \
+	})
+#define LIST(tag, code, array, n) LIST_OF(tag, code, array, n, ELEMENTSOF(array))
+
+/* NOLINTBEGIN(*-narrowing-conversions): each member gets back what it held */
+
+static uint64_t code_enum(struct entry_coder *coder, unsigned tag, uint64_t value, uint64_t last)
+{
+	uint64_t coded = coder_number(&coder->bytes, tag, value);
+
+	return coder->bytes.out || coded <= last ? coded : 0;
+}
+
+static const struct function *code_reference(struct entry_coder *coder, unsigned tag,
+                                             const struct function *function)
+{
+	if (!coder->bytes.out)
+		return coder->function_of(coder, coder_number(&coder->bytes, tag, 0));
+	coder_number(&coder->bytes, tag, coder->number_of(coder, function));
+	return function;
+}
+
+static void require(struct entry_coder *coder, bool condition)
+{
+	coder->bytes.failed |= !condition;
+}
+
+/* Returns where a function starts, as a base for offsets. */
+static uint64_t required_start(struct entry_coder *coder, const struct function *function)
+{
+	require(coder, function);
+	return function ? function->start : 0;
+}
+
+static void code_name(struct entry_coder *coder, const char **name)
+{
+	TEXT(1, *name);
+	require(coder, *name);
+}
+
+static void code_param(struct entry_coder *coder, struct job_param *param)
+{
+	CHARS(1, param->name);
+	CHARS(2, param->value);
+}
+
+static void code_options(struct entry_coder *coder, struct job_options *options)
+{
+	REAL(1, options->budget);
+	NUMBER(2, options->no_markers);
+	NUMBER(3, options->no_bpf);
+	NUMBER(4, options->prefetch);
+	NUMBER(5, options->hugepages);
+	NUMBER(6, options->total);
+	CHARS(7, options->marker);
+	CHARS(8, options->code_source);
+	CHARS(9, options->memory_source);
+	CHARS(10, options->events);
+	LIST(11, code_param, options->params, options->n_params);
+}
+
+static void code_function(struct entry_coder *coder, struct function *function)
+{
+	NUMBER(1, function->code);
+	NUMBER(2, function->start);
+	OFFSET(3, function->end, function->start);
+	TEXT(4, function->name);
+	TEXT(5, function->library);
+	NUMBER(6, function->named);
+	ENUM(7, function->role, FUNCTION_SPIN, 2);
+}
+
+static void code_access(struct entry_coder *coder, struct access *access)
+{
+	NUMBER(1, access->site);
+	NUMBER(2, access->size);
+	NUMBER(3, access->read);
+	NUMBER(4, access->write);
+	NUMBER(5, access->precise);
+	ENUM(6, access->level, MEMORY_LEVEL_RAM, 4);
+	ENUM(7, access->stride, ACCESS_STRIDE_COMPUTED, 3);
+	NUMBER(8, access->base);
+	OFFSET(9, access->address, access->base);
+	NUMBER(10, access->latency_cycles);
+}
+
+static void code_mix(struct entry_coder *coder, struct instruction_mix *mix)
+{
+	NUMBER(1, mix->total);
+	NUMBER(2, mix->scalar);
+	NUMBER(3, mix->vector);
+	NUMBER(4, mix->multiplies);
+	NUMBER(5, mix->adds);
+	NUMBER(6, mix->memory);
+}
+
+static void code_branch(struct entry_coder *coder, uint16_t *branch)
+{
+	NUMBER(1, *branch);
+}
+
+static void code_count(struct entry_coder *coder, float *count)
+{
+	REAL(1, *count);
+}
+
+static void code_sample(struct entry_coder *coder, struct sample *sample)
+{
+	size_t n_counters = ELEMENTSOF(sample->counters);
+
+	while (n_counters > 0 && sample->counters[n_counters - 1] == 0)
+		n_counters--;
+
+	NUMBER(1, sample->tid);
+	NUMBER(2, sample->weight_ns);
+	NUMBER(3, sample->kernel);
+	NUMBER(4, sample->memory_only);
+	NUMBER(5, sample->spinning);
+	FUNCTION(6, sample->function);
+	OFFSET(7, sample->ip, required_start(coder, sample->function));
+	OFFSET(8, sample->code, sample->ip);
+	GROUP(9, code_mix, &sample->mix);
+	LIST(10, code_access, sample->accesses, sample->n_accesses);
+	LIST(11, code_branch, sample->branches, sample->n_branches);
+	LIST(12, code_count, sample->counters, n_counters);
+}
+
+static void code_frame(struct entry_coder *coder, struct frame *frame)
+{
+	FUNCTION(1, frame->function);
+	OFFSET(2, frame->ip, required_start(coder, frame->function));
+	NUMBER(3, frame->sp);
+}
+
+static void code_stack(struct entry_coder *coder, struct stack *stack)
+{
+	LIST(1, code_frame, stack->frames, stack->depth);
+	NUMBER(2, stack->complete);
+	OFFSET(3, stack->copied, stack->depth);
+	require(coder, stack->copied <= stack->depth);
+}
+
+/* The engine only counts these. */
+static void code_record_sample(struct entry_coder *coder, struct record_sample *sample)
+{
+	NUMBER(1, sample->has_address);
+	NUMBER(2, sample->n_branches);
+}
+
+static void code_mark(struct entry_coder *coder, struct record_mark *mark)
+{
+	NUMBER(1, mark->marker);
+	NUMBER(2, mark->sp);
+}
+
+static void code_wait(struct entry_coder *coder, struct record_wait *wait)
+{
+	NUMBER(1, wait->blocked_ns);
+	NUMBER(2, wait->runqueue_ns);
+}
+
+static void code_usage(struct entry_coder *coder, struct record_usage *usage)
+{
+	NUMBER(1, usage->has_thread);
+	NUMBER(2, usage->user_ns);
+	NUMBER(3, usage->system_ns);
+	NUMBER(4, usage->runqueue_ns);
+	NUMBER(5, usage->has_process);
+	NUMBER(6, usage->cpu_ns);
+	NUMBER(7, usage->minor_faults);
+	NUMBER(8, usage->major_faults);
+	NUMBER(9, usage->read_bytes);
+	NUMBER(10, usage->write_bytes);
+	NUMBER(11, usage->throttled_ns);
+	NUMBER(12, usage->resident_bytes);
+}
+
+static void code_task(struct entry_coder *coder, struct record_task *task)
+{
+	NUMBER(1, task->ppid);
+	NUMBER(2, task->existing);
+	TEXT(3, task->name);
+}
+
+static void code_mmap(struct entry_coder *coder, struct record_mmap *mmap)
+{
+	NUMBER(1, mmap->start);
+	OFFSET(2, mmap->end, mmap->start);
+	NUMBER(3, mmap->offset);
+	NUMBER(4, mmap->executable);
+	TEXT(5, mmap->path);
+}
+
+static void code_gap(struct entry_coder *coder, struct event_gap *gap)
+{
+	ENUM(1, gap->reason, GAP_SLOW_READER, 3);
+	NUMBER(2, gap->count);
+}
+
+/* The tag of a type's group says the type. Without a known one, the record is from a later release.
+ */
+#define VARIANT(tag, its_type, code, member)                               \
+	if (coder_enter(&coder->bytes, tag, record->type == (its_type))) { \
+		record->type = (its_type);                                 \
+		code(coder, &record->member);                              \
+		coder_leave(&coder->bytes);                                \
+		return true;                                               \
+	}
+
+static bool code_variant(struct entry_coder *coder, struct record *record)
+{
+	VARIANT(2, RECORD_SAMPLE, code_record_sample, sample)
+	VARIANT(3, RECORD_MARK, code_mark, mark)
+	VARIANT(4, RECORD_WAIT, code_wait, wait)
+	VARIANT(5, RECORD_USAGE, code_usage, usage)
+	VARIANT(6, RECORD_FORK, code_task, task)
+	VARIANT(7, RECORD_EXEC, code_task, task)
+	VARIANT(8, RECORD_EXIT, code_task, task)
+	VARIANT(9, RECORD_MMAP, code_mmap, mmap)
+	VARIANT(10, RECORD_GAP, code_gap, gap)
+	return false;
+}
+
+static void code_record(struct entry_coder *coder, struct tape_entry *entry)
+{
+	entry->record.time_ns = entry->time_ns;
+	entry->record.pid = entry->pid;
+	OFFSET(1, entry->record.tid, entry->pid);
+	if (!code_variant(coder, &entry->record))
+		entry->kind = 0;
+}
+
+static void code_advised(struct entry_coder *coder, struct advice_result *result)
+{
+	NUMBER(1, result->request.pid);
+	ENUM(2, result->request.action, ACTION_KIND_HUGEPAGES, 2);
+	NUMBER(3, result->request.region);
+	NUMBER(4, result->request.start);
+	NUMBER(5, result->request.end);
+	NUMBER(6, result->bytes);
+	SIGNED(7, result->error);
+}
+
+static void code_costs(struct entry_coder *coder, struct costs *costs)
+{
+	REAL(1, costs->sample_ns);
+	REAL(2, costs->stack_sample_ns);
+	REAL(3, costs->hit_ns);
+	NUMBER(4, costs->own_cpu_ns);
+}
+
+static void code_question(struct entry_coder *coder, struct question *question)
+{
+	NUMBER(1, question->kind);
+	NUMBER(2, question->image);
+	FUNCTION(3, question->function);
+	NUMBER(4, question->subject);
+	NUMBER(5, question->address);
+}
+
+static void code_area(struct entry_coder *coder, struct area *area)
+{
+	NUMBER(1, area->start);
+	OFFSET(2, area->end, area->start);
+	ENUM(3, area->backing, REGION_BACKING_FILE, 4);
+	NUMBER(4, area->variable);
+	TEXT(5, area->name);
+}
+
+static void code_loop(struct entry_coder *coder, struct code_loop *loop)
+{
+	NUMBER(1, loop->code);
+	FUNCTION(2, loop->function);
+	OFFSET(3, loop->head, required_start(coder, loop->function));
+	OFFSET(4, loop->marker, loop->head);
+	NUMBER(5, loop->bytecode);
+	NUMBER(6, loop->epoch);
+}
+
+static void code_progress(struct entry_coder *coder, struct progress *progress)
+{
+	NUMBER(1, progress->time_ns);
+	NUMBER(2, progress->rounds);
+	NUMBER(3, progress->from_start);
+	NUMBER(4, progress->total);
+	NUMBER(5, progress->rounds_per_entry);
+	NUMBER(6, progress->total_is_limit);
+}
+
+static void code_line(struct entry_coder *coder, struct source_line *line)
+{
+	TEXT(1, line->file);
+	NUMBER(2, line->line);
+}
+
+static void code_jump(struct entry_coder *coder, struct jump_back *jump)
+{
+	NUMBER(1, jump->head);
+	NUMBER(2, jump->tail);
+}
+
+static void code_answer(struct entry_coder *coder, struct answer *answer)
+{
+	SIGNED(1, answer->result);
+	REAL(2, answer->rate_hz);
+	NUMBER(3, answer->time_ns);
+	GIVEN(4, code_area, answer->area);
+	LIST_OF(5, code_loop, answer->loops, answer->n_loops,
+	        answer->loops ? answer->max_loops : 0);
+	GIVEN(6, code_progress, answer->progress);
+	GIVEN(7, code_line, answer->line);
+	FUNCTION(30, answer->function);
+	LIST_OF(31, code_jump, answer->jumps, answer->n_loops,
+	        answer->jumps ? answer->max_loops : 0);
+}
+
+void entry_code(struct entry_coder *coder, struct tape_entry *entry)
+{
+	require(coder, coder_enter(&coder->bytes, 1, true));
+	ENUM(1, entry->kind, TAPE_ANSWER, 9);
+	if (entry->kind != TAPE_FUNCTION)
+		coder->time_ns = OFFSET(2, entry->time_ns, coder->time_ns);
+	NUMBER(3, entry->pid);
+	TEXT(4, entry->text);
+
+	switch (entry->kind) {
+	case TAPE_START:
+		GROUP(5, code_options, &entry->options);
+		LIST(6, code_name, entry->counter_names, entry->n_counters);
+		break;
+	case TAPE_SAMPLE:
+		entry->sample.time_ns = entry->time_ns;
+		GROUP(5, code_sample, &entry->sample);
+		require(coder, entry->sample.function);
+		GROUP_IF(6, entry->stack.depth > 0, code_stack, &entry->stack);
+		break;
+	case TAPE_RECORD:
+		GROUP(5, code_record, entry);
+		NUMBER(6, entry->address);
+		break;
+	case TAPE_ADVISED:
+		GROUP(5, code_advised, &entry->advised);
+		break;
+	case TAPE_TICK:
+		GROUP(5, code_costs, &entry->costs);
+		break;
+	case TAPE_FUNCTION:
+		GROUP(5, code_function, &entry->function);
+		require(coder, entry->function.name);
+		break;
+	case TAPE_ANSWER:
+		GROUP(5, code_question, &entry->question);
+		NUMBER(6, entry->repeat);
+		GROUP(7, code_answer, &entry->answer);
+		break;
+	default:
+		break;
+	}
+	coder_leave(&coder->bytes);
+}
+
+/* NOLINTEND(*-narrowing-conversions) */
+
+uint64_t question_key(const struct question *question, uint64_t function_number)
+{
+	uint64_t asked = hash_pair(hash_pair(question->kind, question->image), function_number);
+
+	return hash_pair(hash_pair(asked, question->subject), question->address);
+}
+
+struct question question_of_marker(enum question_kind kind, const struct marker_request *marker)
+{
+	return (struct question){ kind, .subject = marker->tid, .address = marker->address };
+}
+
+struct question question_of_advice(const struct advice_request *request)
+{
+	uint64_t subject = hash_pair(hash_pair(request->pid, request->action), request->end);
+
+	return (struct question){ QUESTION_ADVICE, .subject = subject, .address = request->start };
+}
+
+bool question_is_fleeting(const struct question *question)
+{
+	return question->kind == QUESTION_PROGRESS || question->kind == QUESTION_EXTEND ||
+	       question->kind == QUESTION_ADVICE;
+}

@@ -14,6 +14,7 @@
  * Only a thread's own CPU writes its state, but for `woken_ns`, which is set while it sleeps.
  */
 
+#include "interpreter.h"
 #include "kernel.h"
 #include "ration.h"
 #include "wire.h"
@@ -370,6 +371,29 @@ static void read_registers(struct wire_sample *sample, struct task_struct *task)
 	__builtin_memcpy(sample->registers, ordered, sizeof(ordered));
 }
 
+/* The size of a record must be a constant, and so must the last two arguments. */
+static __always_inline struct wire_sample *
+sample_begin(const struct outlet *outlet, const struct thread *thread, struct task_struct *task,
+             const struct chain_guide *guide, __u32 links, bool stack)
+{
+	__u64 chain_size = links ? WIRE_CHAIN_SIZE(links) : 0;
+	__u64 size = sizeof(struct wire_sample) + chain_size + (stack ? WIRE_STACK_SIZE : 0);
+	struct wire_sample *sample = record_begin(outlet, WIRE_SAMPLE, size, FILL_SAMPLES, thread);
+
+	if (!sample)
+		return NULL;
+
+	read_registers(sample, task);
+	sample->has_chain = links > 0;
+	if (links > 0)
+		chain_copy((struct chain *)sample->copies, links, guide, task);
+	sample->stack_size = 0;
+	if (stack && sample->has_registers)
+		sample->stack_size = copy_stack(sample->copies + chain_size,
+		                                sample->registers[WIRE_REGISTER_SP]);
+	return sample;
+}
+
 static bool is_off_rate(struct view *view, __u64 cpu_ns, __u64 period_ns)
 {
 	if (3 * cpu_ns < 2 * period_ns || 3 * cpu_ns > 4 * period_ns)
@@ -401,6 +425,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_ensure(task);
 	const struct wire_process *process;
+	const struct chain_guide *guide;
 	struct wire_sample *sample;
 	struct outlet outlet;
 	__u64 cpu_ns;
@@ -418,21 +443,21 @@ int on_timer(struct bpf_perf_event_data *context)
 	outlet.view->sampled_ns = thread->run_ns | 1;
 
 	stack = outlet.page->stacks && outlet_fill(&outlet) < FILL_STACKS;
-	if (stack)
-		sample = record_begin(&outlet, WIRE_SAMPLE, sizeof(*sample) + WIRE_STACK_SIZE,
-		                      FILL_SAMPLES, thread);
+	guide = guide_find(outlet.page, thread->pid);
+	if (stack && guide)
+		sample = sample_begin(&outlet, thread, task, guide, CHAIN_LINKS_MAX, true);
+	else if (guide)
+		sample = sample_begin(&outlet, thread, task, guide, WIRE_LINKS_FEW, false);
+	else if (stack)
+		sample = sample_begin(&outlet, thread, task, NULL, 0, true);
 	else
-		sample = record_begin(&outlet, WIRE_SAMPLE, sizeof(*sample), FILL_SAMPLES, thread);
+		sample = sample_begin(&outlet, thread, task, NULL, 0, false);
 	if (!sample)
 		return 0;
 
-	read_registers(sample, task);
 	sample->kernel = (context->regs.cs & 3) == 0;
 	sample->cpu_ns = cpu_ns < SAMPLE_CPU_MAX_NS ? cpu_ns : SAMPLE_CPU_MAX_NS;
 	sample->off_rate = is_off_rate(outlet.view, cpu_ns, outlet.page->period_ns);
-	sample->stack_size = 0;
-	if (stack && sample->has_registers)
-		sample->stack_size = copy_stack(sample->stack, sample->registers[WIRE_REGISTER_SP]);
 	record_submit(&outlet, sample, thread->since_ns, false);
 	return 0;
 }

@@ -52,6 +52,10 @@ struct task_io_accounting {
 	__u64 wchar;
 } KERNEL_TYPE;
 
+struct thread_struct {
+	unsigned long fsbase;
+} KERNEL_TYPE;
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int in_execve : 1;
@@ -68,6 +72,7 @@ struct task_struct {
 	unsigned long maj_flt;
 	struct task_io_accounting ioac;
 	char comm[16];
+	struct thread_struct thread;
 } KERNEL_TYPE;
 
 /* The suffix keeps it apart from the user-space type. libbpf ignores it. */

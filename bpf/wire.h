@@ -3,6 +3,7 @@
 
 /* What the BPF programs write to a job's ring, and the page that they share with its reader. */
 
+#include "../lib/model/chain.h"
 #include "ration.h"
 #include <linux/types.h>
 
@@ -12,6 +13,19 @@
 #define WIRE_REGISTER_SP 4
 #define WIRE_STACK_SIZE 16384
 #define WIRE_NAME_SIZE 16
+
+/* A process's guide lies in one of a few places, which its pid chooses. */
+#define WIRE_GUIDES 256
+#define WIRE_GUIDE_PROBES 4
+
+/* Without a stack, a chain need only reach the innermost frame that is not a shim. */
+#define WIRE_LINKS_FEW 3
+#define WIRE_CHAIN_SIZE(links) (sizeof(struct chain) + (links) * sizeof(struct chain_link))
+
+static inline __u32 wire_guide_place(__s32 pid, __u32 probe)
+{
+	return ((__u32)pid + probe) & (WIRE_GUIDES - 1);
+}
 
 struct wire_shared {
 	__u64 period_ns;  /* from the reader: what the timers should be set to */
@@ -23,6 +37,10 @@ struct wire_shared {
 	struct ration waits;
 	struct ration wakes;
 	struct ration execs;
+
+	/* From the reader. */
+	__s32 guided[WIRE_GUIDES]; /* pids, with 0 for a free place */
+	struct chain_guide guides[WIRE_GUIDES];
 };
 
 enum wire_type {
@@ -70,7 +88,8 @@ struct wire_sample {
 	__u8 is_32_bit : 1;
 	__u8 off_rate : 1; /* its thread keeps being sampled at another period than the shared one
 	                    */
-	__u8 stack[];
+	__u8 has_chain : 1;
+	__u8 copies[] __attribute__((aligned(8))); /* the chain, and then the stack */
 };
 
 struct wire_wait {

@@ -44,6 +44,8 @@ struct record_branch {
 	uint64_t to;
 };
 
+struct chain;
+
 struct record_sample {
 	uint64_t ip;        /* in user code, also for a sample taken in the kernel; 0 if unknown */
 	uint64_t period_ns; /* the CPU time that it stands for; 0 where the period counts events */
@@ -53,6 +55,7 @@ struct record_sample {
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
 	const uint8_t *stack;      /* a copy from the stack pointer up */
 	size_t stack_size;
+	const struct chain *chain; /* the interpreter's frames, or NULL */
 	const struct record_branch *branches;
 	size_t n_branches;
 	const double *counters; /* counts since this thread's previous sample, scaled */

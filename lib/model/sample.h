@@ -25,6 +25,7 @@ struct function {
 		*name; /* readable and never NULL: the symbol, else "library+0xoffset", or "jit" */
 	const char *library; /* the file's path, or NULL */
 	bool named;          /* by a symbol */
+	bool interpreted;    /* its bounds are those of its bytecode, and `library` is its source */
 	enum function_role role;
 };
 

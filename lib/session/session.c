@@ -115,6 +115,11 @@ static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address
 	return fd < 0 ? -errno : fd;
 }
 
+static void guide(struct target_reader *reader, pid_t pid, const struct chain_guide *guide)
+{
+	live_guide(CONTAINER_OF(reader, struct session, reader)->live, pid, guide);
+}
+
 /* Each thread takes a descriptor, and the usual soft limit is 1,024. */
 static void raise_file_limit(void)
 {
@@ -188,7 +193,7 @@ int session_new(const struct session_config *config, struct session **ret, struc
 		.marker_clear = marker_clear,
 		.advise = advise,
 	};
-	session->reader = (struct target_reader){ open_proc, open_mapped };
+	session->reader = (struct target_reader){ open_proc, open_mapped, guide };
 	session->provider = config->provider;
 
 	raise_file_limit();

@@ -14,7 +14,8 @@ struct binary {
 	uint64_t identity; /* the same for every copy of it */
 	uint64_t start;    /* of all that it loads */
 	uint64_t end;
-	bool decodable; /* its code is x86-64 */
+	bool decodable;    /* its code is x86-64 */
+	bool lacks_python; /* it was searched for an interpreter */
 	const uint8_t *build_id;
 	size_t build_id_size;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/loops.h"
 #include "arch/forest.h"
+#include "target/python/python.h"
 #include "target/space.h"
 
 /* Past this, the job's forests are all dropped, and those still in use are made again. */
@@ -36,10 +37,15 @@ size_t space_loops_at(struct image *image, const struct function *function, uint
                       struct code_loop *ret, size_t max)
 {
 	struct space *space = CONTAINER_OF(image, struct space, image);
-	const struct forest *forest = function->start ? find_forest(space, function) : NULL;
 	struct forest_loop loops[FOREST_DEPTH_MAX];
-	size_t n = forest ? forest_loops_at(forest, address - function->start, loops) : 0;
+	const struct forest *forest;
+	size_t n;
 
+	if (python_answers_for(space, function))
+		return python_loops_at(space, function, address, ret, max);
+
+	forest = function->start ? find_forest(space, function) : NULL;
+	n = forest ? forest_loops_at(forest, address - function->start, loops) : 0;
 	n = MIN(n, max);
 	for (size_t i = 0; i < n; i++)
 		ret[i] = (struct code_loop){
@@ -69,6 +75,8 @@ bool space_marker_named(struct image *image, const char *name, struct code_loop 
 
 bool space_holds(struct image *image, const struct code_loop *loop)
 {
+	if (loop->bytecode)
+		return python_holds(CONTAINER_OF(image, struct space, image), loop);
 	return image->function_at(image, loop->marker) == loop->function;
 }
 

@@ -14,5 +14,6 @@ sources = files(
   'symbols.c',
   'unwind.c',
 )
+subdir('python')
 uses = ['arch']
 needs = [dependency('libelf'), dependency('libdw'), cc.find_library('iberty')]

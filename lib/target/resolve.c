@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/resolve.h"
+#include "target/python/python.h"
 #include "target/unwind.h"
 #include "util/hash.h"
 
@@ -85,6 +86,7 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
                     struct stack *ret_stack)
 {
 	const struct record_sample *raw = &record->sample;
+	bool has_stack = raw->registers && raw->stack_size > 0;
 	const struct plan *plan;
 	struct place place;
 
@@ -120,9 +122,8 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 	for (size_t i = 0; i < MIN(raw->n_counters, RECORD_COUNTERS_MAX); i++)
 		ret->counters[i] = raw->counters[i];
 
-	if (!raw->registers || raw->stack_size == 0)
-		return false;
-
-	ret->spinning |= unwind(space, raw, ret_stack);
-	return true;
+	if (has_stack)
+		ret->spinning |= unwind(space, raw, ret_stack);
+	python_resolve(space, record, ret, has_stack ? ret_stack : NULL);
+	return has_stack;
 }

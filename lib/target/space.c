@@ -9,6 +9,7 @@
 #include "target/space.h"
 #include "target/loops.h"
 #include "target/name.h"
+#include "target/python/python.h"
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -311,6 +312,14 @@ static size_t loops(struct image *image, const struct function *function, struct
 	return n;
 }
 
+static bool locate(struct image *image, const struct function *function, uint64_t address,
+                   struct source_line *ret)
+{
+	struct space *space = CONTAINER_OF(image, struct space, image);
+
+	return function->interpreted && python_locate(space, function, address, ret);
+}
+
 struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog *catalog,
                         struct space *parent)
 {
@@ -319,7 +328,7 @@ struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog 
 
 	if (space)
 		*space = (struct space){
-			.image = { .area_at = area_at, .function_at = function_at, .function_named = function_named, .loops = loops, .loops_at = space_loops_at, .marker_named = space_marker_named, .holds = space_holds, .progress = space_progress, },
+			.image = { .area_at = area_at, .function_at = function_at, .function_named = function_named, .loops = loops, .loops_at = space_loops_at, .marker_named = space_marker_named, .holds = space_holds, .progress = space_progress, .locate = locate, },
 			.pid = pid,
 			.reader = reader,
 			.catalog = catalog,
@@ -336,6 +345,7 @@ void space_free(struct space *space)
 	if (!space)
 		return;
 
+	python_free(space->python);
 	FOREACH(module, space->modules, space->n_modules)
 		module_free(*module);
 	free(space->modules);

@@ -18,6 +18,8 @@ struct space {
 	struct module **modules;
 	size_t n_modules;
 	size_t modules_capacity;
+	size_t n_searched; /* for an interpreter */
+	struct python *python;
 
 	int memory_fd;
 	bool memory_tried;

@@ -178,6 +178,18 @@ bool symbols_variable_at(struct binary *binary, uint64_t address, struct symbol 
 	return true;
 }
 
+uint64_t symbols_defined(struct binary *binary, const char *name, unsigned type, uint64_t size_min)
+{
+	struct symbols symbols = { 0 };
+	size_t n = find_table(binary, SHT_DYNSYM, &symbols) ?: find_best_table(binary, &symbols);
+
+	for (size_t i = 0; i < n; i++)
+		if (defines(&symbols.table[i], type) && symbols.table[i].st_size >= size_min &&
+		    streq(name_of(binary, &symbols, i), name))
+			return symbols.table[i].st_value;
+	return 0;
+}
+
 unsigned symbols_function_named(struct binary *binary, const char *name, uint64_t *ret_address)
 {
 	struct symbols symbols = { 0 };

@@ -30,5 +30,8 @@ bool symbols_function_at(struct binary *binary, uint64_t address, struct symbol 
 
 bool symbols_variable_at(struct binary *binary, uint64_t address, struct symbol *ret);
 
+/* The address of a symbol with that very name and type, or 0. A least size makes it quick. */
+uint64_t symbols_defined(struct binary *binary, const char *name, unsigned type, uint64_t size_min);
+
 /* The function that best goes by a name. Returns its name_match(), which is 0 for none. */
 unsigned symbols_function_named(struct binary *binary, const char *name, uint64_t *ret_address);

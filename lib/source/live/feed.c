@@ -36,7 +36,7 @@ int feed_init(struct feed *feed, struct intake *intake, struct handle_reply *rep
 	feed->sink = sink;
 	feed->clock_offset_ns = intake->sources.clock_offset_ns;
 	feed->ring_fd = TAKE_FD(reply->fds[0]);
-	feed->shared = map_shared(reply->fds[1], page_size, PROT_READ | PROT_WRITE, 0);
+	feed->shared = map_shared(reply->fds[1], sizeof(*feed->shared), PROT_READ | PROT_WRITE, 0);
 	feed->consumer = map_shared(feed->ring_fd, page_size, PROT_READ | PROT_WRITE, 0);
 	feed->producer = map_shared(feed->ring_fd, producer_size(), PROT_READ, (off_t)page_size);
 	if (!feed->shared || !feed->consumer || !feed->producer)
@@ -49,13 +49,37 @@ int feed_init(struct feed *feed, struct intake *intake, struct handle_reply *rep
 void feed_done(struct feed *feed)
 {
 	if (feed->shared)
-		munmap(feed->shared, getpagesize());
+		munmap(feed->shared, sizeof(*feed->shared));
 	if (feed->consumer)
 		munmap(feed->consumer, getpagesize());
 	if (feed->producer)
 		munmap((void *)feed->producer, producer_size());
 	closep(&feed->ring_fd);
 	*feed = (struct feed){ .ring_fd = -1 };
+}
+
+static void forget_guide(struct feed *feed, pid_t pid)
+{
+	for (unsigned probe = 0; probe < WIRE_GUIDE_PROBES; probe++)
+		if (feed->shared->guided[wire_guide_place(pid, probe)] == pid)
+			feed->shared->guided[wire_guide_place(pid, probe)] = 0;
+}
+
+/* Where all its places are taken, it takes the last: the end of that process may have been lost. */
+void feed_guide(struct feed *feed, pid_t pid, const struct chain_guide *guide)
+{
+	struct wire_shared *shared = feed->shared;
+	unsigned place = 0;
+
+	forget_guide(feed, pid);
+	for (unsigned probe = 0; probe < WIRE_GUIDE_PROBES; probe++) {
+		place = wire_guide_place(pid, probe);
+		if (shared->guided[place] == 0)
+			break;
+	}
+	__atomic_store_n(&shared->guided[place], 0, __ATOMIC_SEQ_CST);
+	shared->guides[place] = *guide;
+	__atomic_store_n(&shared->guided[place], pid, __ATOMIC_RELEASE);
 }
 
 static struct record record_of(const struct wire_header *header, enum record_type type)
@@ -90,14 +114,16 @@ static void give_totals(const struct wire_header *header, const struct record_si
 static void give_sample(const struct wire_sample *wire, const struct record_sink *sink)
 {
 	struct record record = record_of(&wire->header, RECORD_SAMPLE);
+	size_t chain_size = wire->has_chain ? WIRE_CHAIN_SIZE(CHAIN_LINKS_MAX) : 0;
 
 	record.sample = (struct record_sample){
 		.ip = wire->ip,
 		.period_ns = wire->cpu_ns,
 		.kernel = wire->kernel,
 		.registers = wire->has_registers ? (const uint64_t *)wire->registers : NULL,
-		.stack = wire->stack_size > 0 ? wire->stack : NULL,
+		.stack = wire->stack_size > 0 ? wire->copies + chain_size : NULL,
 		.stack_size = wire->stack_size,
+		.chain = wire->has_chain ? (const struct chain *)wire->copies : NULL,
 	};
 	give_totals(&wire->header, sink);
 	sink->take(sink->context, &record);
@@ -127,7 +153,9 @@ static void give_task(const struct wire_task *wire, enum record_type type,
 
 static void give(struct feed *feed, const void *wire, const struct record_sink *sink)
 {
-	switch (((const struct wire_header *)wire)->type) {
+	const struct wire_header *header = wire;
+
+	switch (header->type) {
 	case WIRE_SAMPLE:
 		feed->off_rate |= ((const struct wire_sample *)wire)->off_rate;
 		give_sample(wire, sink);
@@ -139,9 +167,12 @@ static void give(struct feed *feed, const void *wire, const struct record_sink *
 		give_task(wire, RECORD_FORK, sink);
 		break;
 	case WIRE_EXEC:
+		forget_guide(feed, header->pid);
 		give_task(wire, RECORD_EXEC, sink);
 		break;
 	case WIRE_EXIT:
+		if (header->pid == header->tid)
+			forget_guide(feed, header->pid);
 		give_task(wire, RECORD_EXIT, sink);
 		break;
 	default:

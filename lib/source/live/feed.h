@@ -22,5 +22,8 @@ int feed_init(struct feed *feed, struct intake *intake, struct handle_reply *rep
               struct record_sink sink);
 void feed_done(struct feed *feed);
 
+/* Has the sampler follow a guide in a process, until that ends or execs. */
+void feed_guide(struct feed *feed, pid_t pid, const struct chain_guide *guide);
+
 /* Gives the sink each record, and the totals that came with it as a RECORD_USAGE. */
 void feed_collect(struct feed *feed);

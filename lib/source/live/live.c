@@ -236,6 +236,12 @@ struct breakpoints *live_breakpoints(struct live *live)
 	return &live->breakpoints;
 }
 
+void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide)
+{
+	if (live->feed.shared)
+		feed_guide(&live->feed, pid, guide);
+}
+
 int live_fd(const struct live *live)
 {
 	return live->intake.epoll_fd;

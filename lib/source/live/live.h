@@ -25,6 +25,9 @@ struct breakpoints *live_breakpoints(struct live *live);
 /* As in struct control. */
 double live_set_rate(struct live *live, double rate_hz, bool stacks);
 
+/* As in struct target_reader. Without BPF it does nothing. */
+void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide);
+
 /* Readable when there is something to drain, or a time or descriptor given below is due. */
 int live_fd(const struct live *live);
 int live_wake_on(struct live *live, int fd);

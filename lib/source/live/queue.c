@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/queue.h"
+#include "model/chain.h"
 #include "util/array.h"
 
 struct queued {
@@ -14,7 +15,7 @@ struct borrowed {
 	size_t size;
 };
 
-#define BORROWED_MAX 4
+#define BORROWED_MAX 5
 
 void queue_done(struct queue *queue)
 {
@@ -29,6 +30,11 @@ static size_t text_size(const char *text)
 	return text ? strlen(text) + 1 : 0;
 }
 
+static size_t chain_size(const struct chain *chain)
+{
+	return chain ? sizeof(*chain) + chain->n_links * sizeof(*chain->links) : 0;
+}
+
 static size_t list_borrowed(struct record *record, struct borrowed ret[static BORROWED_MAX])
 {
 	struct record_sample *s = &record->sample;
@@ -40,8 +46,9 @@ static size_t list_borrowed(struct record *record, struct borrowed ret[static BO
 			                   s->registers ? RECORD_REGISTERS * sizeof(uint64_t) : 0 };
 		ret[1] = (struct borrowed){ &s->branches, s->n_branches * sizeof(*s->branches) };
 		ret[2] = (struct borrowed){ &s->counters, s->n_counters * sizeof(*s->counters) };
-		ret[3] = (struct borrowed){ &s->stack, s->stack_size }; /* last: of any size */
-		return 4;
+		ret[3] = (struct borrowed){ &s->chain, chain_size(s->chain) };
+		ret[4] = (struct borrowed){ &s->stack, s->stack_size }; /* last: of any size */
+		return 5;
 	case RECORD_FORK:
 	case RECORD_EXEC:
 	case RECORD_EXIT:

@@ -20,7 +20,7 @@ static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address
 
 void self_init(struct self *self)
 {
-	*self = (struct self){ .reader = { open_proc, open_mapped } };
+	*self = (struct self){ .reader = { .open_proc = open_proc, .open_mapped = open_mapped } };
 	catalog_init(&self->catalog);
 	self->space = space_new(getpid(), &self->reader, &self->catalog, NULL);
 }

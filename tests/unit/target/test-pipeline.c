@@ -65,7 +65,7 @@ static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address
 static void set_up(void)
 {
 	memset(&test, 0, sizeof(test));
-	test.reader = (struct target_reader){ open_proc, open_mapped };
+	test.reader = (struct target_reader){ .open_proc = open_proc, .open_mapped = open_mapped };
 	ck_assert_int_eq(pipeline_new(NULL, &test.reader, &test.pipeline), 0);
 }
 

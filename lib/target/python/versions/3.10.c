@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Written by scripts/python-layout. */
+#include "target/python/layout.h"
+
+/* clang-format off */
+const struct py_layout py_layout_3_10 = {
+	.minor = 10,
+	.free_threaded = false,
+	.runtime = { .interpreter = 32, .threads = 8 },
+	.thread = { .next = 8, .id = 176, .frame = 24, .cframe = 48 },
+	.cframe = { .previous = 8 },
+	.code = { .file = 104, .line = 40, .constants = 56, .names = 64, .name = 112,
+		.bytecode = 48, .lines = 120, .variables = 72, .cells = 88, .free = 80 },
+	.frame = { .previous = 24, .code = 32, .instruction = 96, .globals = 48, .names = 56,
+		.slots = 352 },
+	.generator = { .frame = 16 },
+	.object = { .type = 8, .body = 16 },
+	.type = { .name = 24, .size = 32, .flags = 168, .next = 224, .dict = 264,
+		.dict_offset = 288, .mro = 344, .keys = 872 },
+	.string = { .state = 32, .kind_shift = 2, .ascii = 48, .wide = 72 },
+	.bytes = { .data = 32 },
+	.tuple = { .items = 24 },
+	.function = { .code = 48 },
+	.dict = { .keys = 32, .values = 40 },
+	.flows =
+		"!......!!....!!...!..!.............!!!!!!!!!!!!!!....!....!....."
+		"................!!.r....!....F................jAAaAA...x!Ah!...!"
+		"!.x...!....!!..h.....!!!.!h...!!......!!!!!!!!!!!!!!!!!!!!!!!!!!"
+		"!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!!",
+	.roles =
+		"..w.o...._..........*..+-.%.%..........................+-*......"
+		"....I.................y...N.U..A.G..cn....a<......ftg.......lL.."
+		"...C....dD...K..e...............mC.............................."
+		"................................................................",
+	.caches =
+		"0000000000000000000000000000000000000000000000000000000000000000"
+		"0000000000000000000000000000000000000000000000000000000000000000"
+		"0000000000000000000000000000000000000000000000000000000000000000"
+		"0000000000000000000000000000000000000000000000000000000000000000",
+};

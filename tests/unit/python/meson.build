@@ -1,0 +1,2 @@
+# tests/system/test_python.py drives it.
+executable('probe', 'probe.c', dependencies: core)

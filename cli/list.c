@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "service/arguments.h"
 #include "service/snapshot.h"
+#include <errno.h>
 #include <math.h>
 
 #define ROW "%7s %s %-9s %9s %8s %6s %s\n"
@@ -14,20 +15,23 @@ static const char help[] =
 	"Options:\n"
 	"  --json  output for programs";
 
-static void print_job(const struct snapshot *snapshot, const struct run_job *job)
+static int print_job(const struct snapshot *snapshot, const struct run_job *job)
 {
-	const struct run_process *lead = run_job_lead(job);
+	const struct run_process *lead = run_job_current(job);
 	const struct event_status *status = lead ? lead->status : NULL;
 	bool stalled = lead && run_process_open_alert(lead, EVENT_STALL);
-	bool steps = status && status->iterations > 0;
+	CLEANUP(study_done) struct study study = { 0 };
 
+	if (snapshot_study(snapshot, lead, &study) < 0)
+		return -ENOMEM;
 	printf(ROW, phrase_format("%ju", (uintmax_t)job->pid).text,
 	       phrase_pad(snapshot_user(snapshot, job).text, USER_COLUMNS).text,
 	       stalled ? "stalled" : activity_words(status),
-	       steps ? phrase_format("%ju", (uintmax_t)status->iterations).text : "-",
-	       format_duration(steps && status->period_ns ? (double)status->period_ns : NAN).text,
+	       study.loop ? phrase_format("%ju", (uintmax_t)study.iterations).text : "-",
+	       format_duration(study.loop ? study.slow.baseline.pace.median_ns : NAN).text,
 	       format_percent(status ? status->overhead : NAN).text,
 	       phrase_fit(job->command, COMMAND_COLUMNS).text);
+	return 0;
 }
 
 int command_list(const struct cli *cli, int argc, char **argv)
@@ -50,6 +54,7 @@ int command_list(const struct cli *cli, int argc, char **argv)
 		printf(ROW, "PID", phrase_pad("USER", USER_COLUMNS).text, "STATE", "STEPS", "STEP",
 		       "COST", "COMMAND");
 	FOREACH(job, snapshot.run.jobs, snapshot.run.n_jobs)
-		print_job(&snapshot, *job);
+		if (print_job(&snapshot, *job) < 0)
+			return cli_fail("out of memory");
 	return EXIT_SUCCESS;
 }

@@ -4,9 +4,9 @@
 #include "job/log.h"
 #include "job/options.h"
 #include "job/relay.h"
-#include "job/summary.h"
 #include "util/clock.h"
 #include "util/fd.h"
+#include "view/brief.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -156,7 +156,7 @@ static int run(const struct request *request)
 	CLEANUP(child_done) struct child child = CHILD_NONE;
 	CLEANUP(job_log_done) struct job_log log = JOB_LOG_NONE;
 	CLEANUP(job_log_done) struct job_log recording = JOB_RECORDING_NONE;
-	CLEANUP(job_summary_done) struct job_summary summary = JOB_SUMMARY_EMPTY;
+	CLEANUP(brief_done) struct brief brief = BRIEF_EMPTY;
 	CLEANUP(follower_freep) struct follower *follower = NULL;
 	struct child_config config = { .command = request->command, .signals = &relay.inherited };
 	struct error error;
@@ -174,7 +174,7 @@ static int run(const struct request *request)
 		.options = &request->options,
 		.pid = child.pid,
 		.command = request->command,
-		.sink = { job_summary_take, &summary },
+		.sink = { brief_take, &brief },
 		.log = &log,
 		.recording = request->recording ? &recording.lines : NULL,
 	};
@@ -202,8 +202,8 @@ static int run(const struct request *request)
 		return child_reap(&child);
 	if (r < 0)
 		cli_warn("%s", error.message);
-	if (summary.ended && !request->quiet)
-		job_summary_print(&summary, log.output.fd >= 0 ? log.path : NULL, request->json);
+	if (!request->quiet)
+		brief_print(&brief, log.output.fd >= 0 ? log.path : NULL, request->json);
 	return child_reap(&child);
 }
 

@@ -2,6 +2,7 @@
 #include "service/arguments.h"
 #include "service/snapshot.h"
 #include "view/words.h"
+#include <errno.h>
 #include <math.h>
 
 #define PHASES_SHOWN 5
@@ -24,20 +25,17 @@ static struct phrase words_method(const struct run_loop *loop)
 	                     loop->marker ?: "");
 }
 
-static void print_loops(const struct run_process *process)
+static void print_loops(const struct study *study)
 {
+	const struct run_process *process = study->process;
 	const struct event_status *status = process->status;
 	const char *reason = status ? status->reason : NULL;
 	struct phrase state =
 		phrase_format("%s%s%s", activity_words(status), reason ? ": " : "", reason ?: "");
 
-	FOREACH(loop, process->loops, process->n_loops)
-		if (status && status->activity == ACTIVITY_TRACKING &&
-		    (*loop)->id == status->main_loop)
-			state = phrase_format(
-				"%ju step%s of %s (%s)", (uintmax_t)status->iterations,
-				plural(status->iterations), format_duration(status->period_ns).text,
-				words_method(*loop).text);
+	if (study->loop)
+		state = phrase_format("%s (%s)", words_steps(study).text,
+		                      words_method(study->loop).text);
 	print_item("loop", state);
 
 	FOREACH(loop, process->loops, process->n_loops)
@@ -47,12 +45,12 @@ static void print_loops(const struct run_process *process)
 			                             words_method(*loop).text));
 }
 
-static void print_phases(const struct event_status *status)
+static void print_phases(const struct study *study)
 {
-	FOREACH(phase, status->profile, MIN(status->n_profile, PHASES_SHOWN))
-		printf("  %-12s%5s %s\n", phase == status->profile ? "phases" : "",
-		       format_percent(phase->share).text,
-		       phrase_fit(phase->label, TEXT_COLUMNS - 20).text);
+	FOREACH(weight, study->phases, MIN(study->n_phases, PHASES_SHOWN))
+		printf("  %-12s%5s %s\n", weight == study->phases ? "phases" : "",
+		       format_percent(weight->share).text,
+		       phrase_fit(weight->phase->label, TEXT_COLUMNS - 20).text);
 }
 
 static void print_score(const struct event_score *score)
@@ -66,13 +64,14 @@ static void print_score(const struct event_score *score)
 		                         format_bytes(score->baseline_bytes).text));
 }
 
-static void print_process(const struct run_process *process)
+static void print_process(const struct study *study)
 {
 	static const enum event_type alerts[] = { EVENT_STALL, EVENT_SLOWDOWN, EVENT_PRESSURE };
+	const struct run_process *process = study->process;
 	const struct event_status *status = process->status;
 
 	printf("%s\n", words_process(process, TEXT_COLUMNS - 26).text);
-	print_loops(process);
+	print_loops(study);
 	FOREACH(type, alerts, ELEMENTSOF(alerts)) {
 		const struct event *alert = run_process_open_alert(process, *type);
 
@@ -82,7 +81,7 @@ static void print_process(const struct run_process *process)
 	if (!status || status->samples == 0)
 		return;
 
-	print_phases(status);
+	print_phases(study);
 	print_score(status->score);
 	print_item("seen",
 	           phrase_format("%ju samples in %s of CPU time; %s resident",
@@ -90,9 +89,9 @@ static void print_process(const struct run_process *process)
 	                         format_bytes(status->resident_bytes).text));
 }
 
-static void print_job(const struct snapshot *snapshot, const struct run_job *job)
+static int print_job(const struct snapshot *snapshot, const struct run_job *job)
 {
-	const struct run_process *lead = run_job_lead(job);
+	const struct run_process *lead = run_job_current(job);
 	const struct event_sources *sources = job->sources;
 
 	printf("Job %s of %s, attached %s ago\n", phrase_fit(job->id, 32).text,
@@ -111,8 +110,16 @@ static void print_job(const struct snapshot *snapshot, const struct run_job *job
 		                         format_percent(lead->status->recent_overhead).text,
 		                         lead->status->rate_hz,
 		                         format_percent(job->start->budget).text));
-	FOREACH(process, job->processes, job->n_processes)
-		print_process(*process);
+	FOREACH(process, job->processes, job->n_processes) {
+		CLEANUP(study_done) struct study study = { 0 };
+
+		if ((*process)->ended)
+			continue;
+		if (snapshot_study(snapshot, *process, &study) < 0)
+			return -ENOMEM;
+		print_process(&study);
+	}
+	return 0;
 }
 
 int command_status(const struct cli *cli, int argc, char **argv)
@@ -134,7 +141,8 @@ int command_status(const struct cli *cli, int argc, char **argv)
 	FOREACH(job, snapshot.run.jobs, snapshot.run.n_jobs) {
 		if (job != snapshot.run.jobs)
 			putchar('\n');
-		print_job(&snapshot, *job);
+		if (print_job(&snapshot, *job) < 0)
+			return cli_fail("out of memory");
 	}
 	return EXIT_SUCCESS;
 }

@@ -51,8 +51,8 @@ readable.
 	Print the summary as one object, with *pid*, *name*, *elapsed_ns*,
 	*iterations*, *period_ns*, *method*, *phases*, *hit_rate*,
 	*predicted_bytes*, *stalls*, *sources*, *overhead*, *lost* and *log*. It
-	describes the process that spent longest in a loop, and goes to standard
-	error too.
+	goes to standard error too. It describes the first program of
+	*phasectl-report*(1), whose *median_ns* is *period_ns*.
 
 *-h*, *--help*
 	Print a short help.

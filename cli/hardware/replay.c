@@ -2,12 +2,12 @@
 #include "hardware/replay.h"
 #include "cli.h"
 #include "event/write.h"
-#include "job/summary.h"
 #include "session/pipeline.h"
 #include "source/perf/thinning.h"
 #include "tape/playback.h"
 #include "util/clock.h"
 #include "util/format.h"
+#include "view/brief.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -32,7 +32,7 @@ struct progress_bar {
 struct player {
 	const struct replay *replay;
 	struct progress_bar progress;
-	struct job_summary summary;
+	struct brief brief;
 	struct buffer line;
 	int write_error;
 	const char *write_name;
@@ -81,7 +81,7 @@ static void progress_show(struct progress_bar *progress, uint64_t offset)
 
 static void player_done(struct player *player)
 {
-	job_summary_done(&player->summary);
+	brief_done(&player->brief);
 	buffer_done(&player->line);
 }
 
@@ -101,7 +101,7 @@ static void on_event(void *context, struct event *event)
 	const struct replay *replay = player->replay;
 	bool flush = player->progress.size == 0 || event->type == EVENT_END;
 
-	job_summary_take(&player->summary, event);
+	brief_take(&player->brief, event);
 	if (!replay->log && !replay->print_events)
 		return;
 	player->line.size = 0;
@@ -211,7 +211,7 @@ static int sum_up(struct player *player, bool sound)
 		return cli_fail("cannot write %s: %s", player->write_name,
 		                strerror(player->write_error));
 	if (sound && !player->replay->quiet)
-		job_summary_print(&player->summary, player->replay->log_name, false);
+		brief_print(&player->brief, player->replay->log_name, false);
 	return EXIT_SUCCESS;
 }
 
@@ -221,7 +221,7 @@ int replay_analyze(const struct replay *replay, struct recording *recording)
 	CLEANUP(pipeline_freep) struct pipeline *pipeline = NULL;
 	CLEANUP(engine_freep) struct engine *engine = NULL;
 	CLEANUP(player_done)
-	struct player player = { .replay = replay, .summary = JOB_SUMMARY_EMPTY };
+	struct player player = { .replay = replay, .brief = BRIEF_EMPTY };
 	struct error error;
 	int r;
 
@@ -263,7 +263,7 @@ int replay_tape(const struct replay *replay, struct tape *tape)
 	const struct tape_info *info = tape_info(tape);
 	struct job_options options = merge_options(*info->config.options, replay->options);
 	CLEANUP(player_done)
-	struct player player = { .replay = replay, .summary = JOB_SUMMARY_EMPTY };
+	struct player player = { .replay = replay, .brief = BRIEF_EMPTY };
 	CLEANUP(playback_freep) struct playback *playback = NULL;
 	int r;
 

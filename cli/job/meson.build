@@ -1,2 +1,2 @@
-cli_sources += files('child.c', 'follower.c', 'log.c', 'options.c', 'relay.c', 'summary.c')
+cli_sources += files('child.c', 'follower.c', 'log.c', 'options.c', 'relay.c')
 cli_dependencies += libsystemd

@@ -32,7 +32,7 @@ int snapshot_take(struct snapshot *snapshot, const struct cli *cli, pid_t pid)
 	struct event event;
 	int r;
 
-	if (view_watch(cli, &(struct watch_request){ .pid = pid }, &client) != 0)
+	if (view_watch(cli, &(struct watch_request){ .pid = pid, .backlog = true }, &client) != 0)
 		return EXIT_FAILURE;
 	while ((r = view_next_event(client, -1, &parser, &event, &error)) > 0 || r == -EAGAIN)
 		if (r > 0 && run_add(run, &event) < 0)
@@ -45,6 +45,17 @@ int snapshot_take(struct snapshot *snapshot, const struct cli *cli, pid_t pid)
 		if (!snapshot_find(snapshot, run->jobs[i]))
 			run_remove_job(run, run->jobs[i]);
 	return run_settle(run) < 0 ? cli_fail("out of memory") : EXIT_SUCCESS;
+}
+
+int snapshot_study(const struct snapshot *snapshot, const struct run_process *process,
+                   struct study *study)
+{
+	const struct run_loop *loop = process ? run_process_latest_loop(process) : NULL;
+
+	*study = (struct study){ 0 };
+	return process ? study_init(study, &snapshot->run, process,
+	                            loop && !loop->lost ? loop : NULL)
+	               : 0;
 }
 
 struct phrase snapshot_user(const struct snapshot *snapshot, const struct run_job *job)
@@ -74,8 +85,30 @@ static json_t *event_keys(const struct event *event)
 	return json;
 }
 
-static json_t *status_keys(const struct run_process *process)
+/* The status's phases in the study's order, and then those that no step has. */
+static size_t order_profile(const struct study *study, struct event_phase_profile *ret)
 {
+	const struct event_status *status = study->process->status;
+	size_t n = 0;
+
+	FOREACH(weight, study->phases, study->n_phases)
+		if (weight->phase->profile)
+			ret[n++] = *weight->phase->profile;
+	FOREACH(profile, status->profile, status->n_profile) {
+		size_t i = 0;
+
+		while (i < n && ret[i].phase != profile->phase)
+			i++;
+		if (i == n)
+			ret[n++] = *profile;
+	}
+	return n;
+}
+
+static json_t *status_keys(const struct snapshot *snapshot, const struct run_process *process)
+{
+	CLEANUP(freep) struct event_phase_profile *profile = NULL;
+	CLEANUP(study_done) struct study study = { 0 };
 	struct event event = {
 		.type = EVENT_STATUS,
 		.status = { .activity = ACTIVITY_SEARCHING,
@@ -84,24 +117,36 @@ static json_t *status_keys(const struct run_process *process)
 		            .recent_overhead = NAN },
 	};
 
-	if (process && process->status)
-		event.status = *process->status;
+	if (!process || !process->status)
+		return event_keys(&event);
+
+	event.status = *process->status;
+	event.status.profile = profile = calloc(event.status.n_profile + 1, sizeof(*profile));
+	if (!profile || snapshot_study(snapshot, process, &study) < 0)
+		return NULL;
+	event.status.n_profile = order_profile(&study, profile);
+	if (study.loop) {
+		event.status.iterations = study.iterations;
+		event.status.period_ns = llround(study.slow.baseline.pace.median_ns);
+	}
 	return event_keys(&event);
 }
 
-static json_t *describe_processes(const struct run_job *job)
+static json_t *describe_processes(const struct snapshot *snapshot, const struct run_job *job)
 {
 	json_t *processes = json_array();
 
 	FOREACH(slot, job->processes, job->n_processes) {
 		const struct run_process *process = *slot;
-		json_t *json =
-			json_pack("{s:I, s:I, s:s, s:o?, s:b}", "pid", (json_int_t)process->pid,
-		                  "ppid", (json_int_t)process->ppid, "name", process->name, "rank",
-		                  process->rank < 0 ? NULL : json_integer(process->rank), "stalled",
-		                  run_process_open_alert(process, EVENT_STALL) != NULL);
+		json_t *json;
 
-		json_object_update_new(json, status_keys(process));
+		if (process->ended)
+			continue;
+		json = json_pack("{s:I, s:I, s:s, s:o?, s:b}", "pid", (json_int_t)process->pid,
+		                 "ppid", (json_int_t)process->ppid, "name", process->name, "rank",
+		                 process->rank < 0 ? NULL : json_integer(process->rank), "stalled",
+		                 run_process_open_alert(process, EVENT_STALL) != NULL);
+		json_object_update_new(json, status_keys(snapshot, process));
 		json_array_append_new(processes, json);
 	}
 	return processes;
@@ -112,7 +157,7 @@ static json_t *describe_job(const struct snapshot *snapshot, const struct run_jo
 {
 	static const char *const brief[] = { "activity", "iterations", "period_ns", "overhead" };
 	struct event start = { .type = EVENT_START, .start = *job->start };
-	json_auto_t *start_keys = NULL, *lead_keys = status_keys(run_job_lead(job));
+	json_auto_t *start_keys = NULL, *lead_keys = status_keys(snapshot, run_job_current(job));
 	json_t *json = json_copy(snapshot_find(snapshot, job));
 
 	start.start.sources = job->sources;
@@ -122,7 +167,7 @@ static json_t *describe_job(const struct snapshot *snapshot, const struct run_jo
 		json_object_set(json, *key, json_object_get(lead_keys, *key));
 	if (detailed) {
 		json_object_update_missing(json, start_keys);
-		json_object_set_new(json, "processes", describe_processes(job));
+		json_object_set_new(json, "processes", describe_processes(snapshot, job));
 	}
 	return json;
 }

@@ -4,7 +4,7 @@
 /* The daemon's running jobs as they stand. */
 
 #include "cli.h"
-#include "insight/run.h"
+#include "insight/study.h"
 #include "view/text.h"
 #include <jansson.h>
 
@@ -27,3 +27,7 @@ int snapshot_print_json(const struct snapshot *snapshot, bool detailed);
 
 /* "tracking", "no loop". Before its first status a process is "searching". */
 const char *activity_words(const struct event_status *status);
+
+/* As study_init(), of the loop that a process is in now. The process may be NULL. */
+int snapshot_study(const struct snapshot *snapshot, const struct run_process *process,
+                   struct study *study);

@@ -158,11 +158,12 @@ static int ticker_take_process(struct ticker *ticker, const struct event *event)
 
 static struct phrase words_status(const struct event_status *status)
 {
+	double share;
+	const struct event_phase_profile *phase = study_hottest(status, &share);
 	struct phrase hottest = { "" };
 
-	if (status->n_profile > 0 && status->activity != ACTIVITY_IDLE)
-		hottest = phrase_format("  %s %s", format_percent(status->profile->share).text,
-		                        status->profile->label ?: "");
+	if (phase && status->activity != ACTIVITY_IDLE)
+		hottest = phrase_format("  %s %s", format_percent(share).text, phase->label ?: "");
 	if (status->activity == ACTIVITY_TRACKING)
 		return phrase_format("step %ju  %s  %s%s", (uintmax_t)status->iterations,
 		                     format_duration(status->period_ns).text,

@@ -37,16 +37,6 @@ static void glance_done(struct glance *glance)
 	study_done(&glance->study);
 }
 
-static const struct run_process *current_process(const struct run_job *job)
-{
-	const struct run_process *best = NULL;
-
-	FOREACH(process, job->processes, job->end ? 0 : job->n_processes)
-		if (!(*process)->ended && (!best || run_process_outweighs(*process, best)))
-			best = *process;
-	return best ?: run_job_lead(job);
-}
-
 static const struct event *find_alert(const struct run_job *job, enum event_type type)
 {
 	FOREACH(process, job->processes, job->n_processes) {
@@ -110,7 +100,7 @@ static void write_note(struct glance *glance, const struct run_job *job)
 
 static int take_glance(struct glance *glance, const struct run *run, const struct run_job *job)
 {
-	const struct run_process *process = current_process(job);
+	const struct run_process *process = run_job_current(job);
 	const struct run_loop *loop = process ? run_process_latest_loop(process) : NULL;
 	const struct eta none = { .remaining_ns = NAN, .low_ns = NAN, .high_ns = NAN };
 	struct pace longer;

@@ -247,6 +247,8 @@ static json_t *document_study(const struct run *run, const struct study *study)
 
 	if (study->loop) {
 		document_merge(&object, document_pace(study->loop, pace));
+		document_merge(&object,
+		               json_pack("{sI}", "iterations", (json_int_t)study->iterations));
 		document_merge(&object, document_slow_steps(&study->slow));
 	} else {
 		document_merge(&object, json_pack("{sn so}", "loop", "reason",
@@ -273,7 +275,7 @@ static json_t *document_job(const struct run_job *job)
 		document_text(job->command), "cpu", document_text(job->start->cpu), "realtime_ns",
 		job->start->realtime_ns ? json_integer(job->start->realtime_ns) : json_null(),
 		"duration_ns", (json_int_t)(job->last_ns - job->first_ns), "processes",
-		(json_int_t)job->n_processes, "overhead",
+		(json_int_t)job->n_started, "overhead",
 		document_real(job->end ? job->end->overhead : NAN), "params", params);
 }
 

@@ -1,5 +1,6 @@
 cli_sources += files(
   'board.c',
+  'brief.c',
   'csv.c',
   'document.c',
   'load.c',

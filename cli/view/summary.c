@@ -43,8 +43,10 @@ static void print_pace(const struct study *study)
 	struct split split = blend_split(&pace->mean);
 	size_t others = 0;
 
-	printf("  steps       %ju in %s", (uintmax_t)study->loop->iterations,
-	       format_duration(study->loop->total_ns).text);
+	printf("  steps       %ju", (uintmax_t)study->iterations);
+	if (study->iterations > study->loop->iterations)
+		printf("; the %ju at hand", (uintmax_t)study->loop->iterations);
+	printf(" in %s", format_duration(study->loop->total_ns).text);
 	if (pace->n_warmup > 0)
 		printf(", with a warm-up of %ju",
 		       (uintmax_t)(study->loop->iterations - pace->mean.iterations));
@@ -211,7 +213,7 @@ void summary_print(const struct run *run, const struct studies *studies)
 	size_t processes = 0;
 
 	FOREACH(job, run->jobs, run->n_jobs)
-		processes += (*job)->n_processes;
+		processes += (*job)->n_started;
 	if (run->n_jobs > 1)
 		printf("%zu jobs with %zu processes\n\n", run->n_jobs, processes);
 	else if (run->n_jobs == 1 && processes != 1)
@@ -226,6 +228,6 @@ void summary_print(const struct run *run, const struct studies *studies)
 	if (studies->n == 0)
 		puts("No loop was found: the log ends before any process was seen.");
 	if (studies->n_omitted > 0)
-		printf("\n%zu more processes have a loop; 'phasectl export --format csv' has their steps.\n",
+		printf("\n%zu more programs have a loop; 'phasectl export --format csv' has their steps.\n",
 		       studies->n_omitted);
 }

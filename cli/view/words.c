@@ -35,6 +35,13 @@ struct phrase words_process(const struct run_process *process, int columns)
 	                     (uintmax_t)process->pid);
 }
 
+struct phrase words_steps(const struct study *study)
+{
+	return phrase_format("%ju step%s of %s", (uintmax_t)study->iterations,
+	                     plural(study->iterations),
+	                     format_duration(study->slow.baseline.pace.median_ns).text);
+}
+
 struct phrase words_reason(const struct reason *reason)
 {
 	struct phrase label = phrase_fit(reason->phase ? reason->phase->label : "", LABEL_COLUMNS);

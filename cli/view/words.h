@@ -12,6 +12,9 @@ struct phrase words_command(const char *command);
 /* "lmp -in in.lj (rank 1, pid 4711)", with the command cut to `columns`. */
 struct phrase words_process(const struct run_process *process, int columns);
 
+/* "583 steps of 25.8 ms", for a study that has a loop. */
+struct phrase words_steps(const struct study *study);
+
 /* "waiting for a core", "extra phase build_neighbours". */
 struct phrase words_reason(const struct reason *reason);
 

@@ -134,7 +134,7 @@ static bool are_peers(const struct run_process *a, const struct run_process *b)
 
 	if (a == b)
 		return true;
-	if (a->rank == b->rank && a->rank >= 0)
+	if ((a->rank == b->rank && a->rank >= 0) || (b->replaced && !(a->replaced && loop_b)))
 		return false;
 	if (a->rank >= 0 && b->rank >= 0)
 		return (loop_b || streq(a->name, b->name)) && overlap_in_time(a, b);

@@ -8,6 +8,7 @@
 
 /* More than a page can draw, at 4 MiB for a process. */
 #define SPANS_MAX 262144
+#define SPANS_BOUNDED 8192 /* where steps are limited too */
 #define ALERTS_MAX 1024
 
 static int set_text(char **member, const char *text)
@@ -242,7 +243,8 @@ static int add_alert(struct run_process *process, const struct event *event)
 
 static int describe(struct run_process *process, const struct event_process *event)
 {
-	process->ended |= event->state == PROCESS_EXIT;
+	process->exited |= event->state == PROCESS_EXIT;
+	process->ended |= process->exited;
 	process->existing |= event->existing;
 	process->ppid = event->ppid ?: process->ppid;
 	process->ranks = event->ranks ?: process->ranks;
@@ -251,22 +253,32 @@ static int describe(struct run_process *process, const struct event_process *eve
 	return event->n_command > 0 ? set_command(process, event->command, event->n_command) : 0;
 }
 
-int run_process_add(struct run_process *process, const struct event *event, size_t max_steps)
+static int add_iteration(struct run_process *process, const struct event_iteration *event,
+                         const struct run *run)
 {
-	struct run_loop *loop;
+	struct run_loop *loop = ensure_loop(process, event->loop, 0);
 
+	if (!loop)
+		return -ENOMEM;
+	process->job->n_looping += loop->main && !process->has_looped;
+	process->has_looped |= loop->main;
+	return run_loop_add_step(loop, process, event, run);
+}
+
+int run_process_add(struct run_process *process, const struct event *event, const struct run *run)
+{
+	process->job->n_stalls += event->type == EVENT_STALL && event->stall.state == ALERT_BEGAN;
 	process->last_ns = MAX(process->last_ns, event->time_ns);
 	switch (event->type) {
 	case EVENT_PROCESS:
 		return describe(process, &event->process);
 	case EVENT_PHASE:
-		return add_span(process, &event->phase, max_steps > 0 ? 8 * max_steps : SPANS_MAX);
+		return add_span(process, &event->phase,
+		                run->max_steps > 0 ? SPANS_BOUNDED : SPANS_MAX);
 	case EVENT_LOOP:
 		return add_loop(process, event);
 	case EVENT_ITERATION:
-		loop = ensure_loop(process, event->iteration.loop, 0);
-		return loop ? run_loop_add_step(loop, process, &event->iteration, max_steps)
-		            : -ENOMEM;
+		return add_iteration(process, &event->iteration, run);
 	case EVENT_PREDICTION:
 		return add_prediction(process, &event->prediction);
 	case EVENT_STATUS:

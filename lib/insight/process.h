@@ -10,13 +10,13 @@ char *run_join_words(const char *const *words, size_t n);
 
 struct run_process *run_process_new(struct run_job *job, const struct event *event);
 void run_process_free(struct run_process *process);
-int run_process_add(struct run_process *process, const struct event *event, size_t max_steps);
+int run_process_add(struct run_process *process, const struct event *event, const struct run *run);
 
 /* The index of a phase, which is added if new, or -ENOMEM. The label may be NULL. */
 int run_process_phase(struct run_process *process, uint64_t id, const char *label);
 
 int run_loop_add_step(struct run_loop *loop, struct run_process *process,
-                      const struct event_iteration *iteration, size_t max_steps);
+                      const struct event_iteration *iteration, const struct run *run);
 
 /* Gives phase times, from the process's spans, to the steps that end by `until_ns`. */
 int run_loop_settle(struct run_loop *loop, const struct run_process *process, uint64_t until_ns);

@@ -61,7 +61,7 @@ void run_done(struct run *run)
 		job_free(*job);
 	free(run->jobs);
 	map_done(&run->job_by_id);
-	*run = (struct run){ .max_steps = run->max_steps };
+	*run = (struct run){ .max_steps = run->max_steps, .thins = run->thins };
 }
 
 static uint64_t job_key(const char *id)
@@ -224,8 +224,12 @@ static struct run_process *ensure_process(struct run_job *job, const struct even
 	process = run_process_new(job, event);
 	if (!process)
 		return NULL;
-	if (*slot)
+	if (*slot) {
+		(*slot)->replaced = event->process.state == PROCESS_EXEC && !(*slot)->exited;
 		(*slot)->ended = true;
+		process->has_looped = (*slot)->replaced && (*slot)->has_looped;
+	}
+	job->n_started += !*slot || !(*slot)->replaced;
 	*slot = job->processes[job->n_processes++] = process;
 	return process;
 }
@@ -264,7 +268,7 @@ int run_add(struct run *run, const struct event *event)
 		return r;
 	default:
 		run->latest_process = process = ensure_process(job, event);
-		return process ? run_process_add(process, event, run->max_steps) : -ENOMEM;
+		return process ? run_process_add(process, event, run) : -ENOMEM;
 	}
 }
 
@@ -312,6 +316,16 @@ const struct run_process *run_job_lead(const struct run_job *job)
 		if (run_process_outweighs(*process, lead))
 			lead = *process;
 	return lead;
+}
+
+const struct run_process *run_job_current(const struct run_job *job)
+{
+	const struct run_process *best = NULL;
+
+	FOREACH(process, job->processes, job->end ? 0 : job->n_processes)
+		if (!(*process)->ended && (!best || run_process_outweighs(*process, best)))
+			best = *process;
+	return best ?: run_job_lead(job);
 }
 
 const struct run_process *run_lead(const struct run *run)

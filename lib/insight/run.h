@@ -87,7 +87,8 @@ struct run_loop {
 	struct run_kept kept;
 	size_t steps_capacity;
 	size_t parts_capacity;
-	size_t n_settled; /* steps that have all the parts that they will get */
+	size_t n_settled;   /* steps that have all the parts that they will get */
+	unsigned thinnings; /* each has left out half of the steps, at random */
 	bool unsorted;
 };
 
@@ -117,6 +118,7 @@ struct run_process {
 	uint64_t ranks;
 	bool existing; /* it ran before the job began, so its first steps were not seen */
 	bool ended;
+	bool replaced; /* by an exec: the process lives on as a later one of the list */
 	uint64_t first_ns;
 	uint64_t last_ns;
 	const struct event_status *status; /* the latest status or the summary, or NULL */
@@ -140,6 +142,8 @@ struct run_process {
 	size_t spans_capacity;
 	size_t regions_capacity;
 	size_t alerts_capacity;
+	bool exited;
+	bool has_looped;    /* also before an exec */
 	bool has_own_parts; /* its iterations carry phase times, so spans need not supply them */
 };
 
@@ -156,6 +160,10 @@ struct run_job {
 	uint64_t gaps[GAP_SLOW_READER + 1]; /* the sum of the counts, by reason */
 	struct run_process **processes;     /* in order of appearance */
 	size_t n_processes;
+	size_t n_started; /* processes as a user counts them: also pruned ones, and an exec is none
+	                   */
+	size_t n_looping; /* of those, the ones that made steps */
+	size_t n_stalls;
 
 	struct run_kept kept_start;
 	struct run_kept kept_source;
@@ -167,7 +175,8 @@ struct run_job {
 
 /* Start from zeros. */
 struct run {
-	size_t max_steps;      /* of a loop: beyond it the older half is dropped; 0 keeps all */
+	size_t max_steps; /* of a loop: beyond it the older half is dropped; 0 keeps all */
+	bool thins; /* drop a random half instead, so that the rest stands for the whole run */
 	struct run_job **jobs; /* in order of appearance */
 	size_t n_jobs;
 	uint64_t broken_lines; /* that the reader left out */
@@ -201,7 +210,10 @@ bool run_process_outweighs(const struct run_process *a, const struct run_process
 /* The process that stands for a job: the one longest in a main loop, else the busiest, or NULL. */
 const struct run_process *run_job_lead(const struct run_job *job);
 
-/* The same among all jobs. */
+/* The same among the processes that still run, if there are any. */
+const struct run_process *run_job_current(const struct run_job *job);
+
+/* The lead of all jobs. */
 const struct run_process *run_lead(const struct run *run);
 
 /* The value of a --param, or NULL. */

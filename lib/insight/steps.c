@@ -4,6 +4,7 @@
 
 #include "insight/process.h"
 #include "util/array.h"
+#include "util/hash.h"
 #include <errno.h>
 
 /* Adds time to a phase of the step whose parts are the last of the loop. */
@@ -44,6 +45,59 @@ static void drop_older_half(struct run_loop *loop)
 	memmove(loop->parts, loop->parts + parts, loop->n_parts * sizeof(*loop->parts));
 }
 
+/* By a hash, since every second step could be the one with a rebuild. */
+static bool survives(const struct run_loop *loop, const struct run_step *step)
+{
+	return (hash_pair(step->start_ns, step->index) & ((UINT64_C(1) << loop->thinnings) - 1)) ==
+	       0;
+}
+
+static int thin(struct run_loop *loop)
+{
+	struct run_part *parts = calloc(loop->n_parts + 1, sizeof(*parts));
+	size_t n_steps = 0, n_parts = 0;
+
+	if (!parts)
+		return -ENOMEM;
+	loop->thinnings = MIN(loop->thinnings + 1, 63);
+	FOREACH(step, loop->steps, loop->n_steps) {
+		if (!survives(loop, step))
+			continue;
+		FOREACH(part, run_step_parts(loop, step), step->n_parts)
+			parts[n_parts++] = *part;
+		step->first_part = n_parts - step->n_parts;
+		loop->steps[n_steps++] = *step;
+	}
+	free(loop->parts);
+	loop->parts = parts;
+	loop->parts_capacity = loop->n_parts + 1;
+	loop->n_parts = n_parts;
+	loop->n_steps = n_steps;
+	loop->n_settled = 0;
+	return 0;
+}
+
+/* The latest step tells how far the loop has come, so it is left out only when the next is there.
+ */
+static int make_room(struct run_loop *loop, const struct run *run)
+{
+	const struct run_step *last = loop->n_steps > 0 ? &loop->steps[loop->n_steps - 1] : NULL;
+
+	if (last && !survives(loop, last)) {
+		if (last->first_part + last->n_parts == loop->n_parts)
+			loop->n_parts = last->first_part;
+		loop->n_steps--;
+		loop->n_settled = MIN(loop->n_settled, loop->n_steps);
+	}
+	if (run->max_steps > 0 && loop->n_steps >= run->max_steps) {
+		if (!run->thins)
+			drop_older_half(loop);
+		else if (thin(loop) < 0)
+			return -ENOMEM;
+	}
+	return ARRAY_RESERVE(loop->steps, loop->steps_capacity, loop->n_steps + 1);
+}
+
 enum accounting run_usage_values(const struct event_usage *usage, uint64_t ret[USAGE_KINDS])
 {
 	if (!usage || usage->accounting == ACCOUNTING_NONE ||
@@ -63,7 +117,7 @@ enum accounting run_usage_values(const struct event_usage *usage, uint64_t ret[U
 }
 
 int run_loop_add_step(struct run_loop *loop, struct run_process *process,
-                      const struct event_iteration *iteration, size_t max_steps)
+                      const struct event_iteration *iteration, const struct run *run)
 {
 	struct run_step step = {
 		.index = iteration->index,
@@ -77,9 +131,7 @@ int run_loop_add_step(struct run_loop *loop, struct run_process *process,
 
 	if (step.end_ns <= step.start_ns)
 		return 0;
-	if (max_steps > 0 && loop->n_steps >= max_steps)
-		drop_older_half(loop);
-	if (ARRAY_RESERVE(loop->steps, loop->steps_capacity, loop->n_steps + 1) < 0)
+	if (make_room(loop, run) < 0)
 		return -ENOMEM;
 
 	step.accounting = run_usage_values(iteration->usage, usage);

@@ -10,6 +10,50 @@ static int compare_phases(const void *left, const void *right)
 	return COMPARE(b->share, a->share) ?: COMPARE(a->phase->id, b->phase->id);
 }
 
+/* The part of a process's spinning that is its hardest worker's. Helpers spin when unemployed. */
+static double own_spin_share(const struct event_status *status)
+{
+	const struct event_thread *worker = status->threads;
+	double spin_ns = 0;
+
+	FOREACH(thread, status->threads, status->n_threads) {
+		spin_ns += (double)thread->spin_ns;
+		if (thread->work_ns > worker->work_ns)
+			worker = thread;
+	}
+	return spin_ns > 0 ? (double)worker->spin_ns / spin_ns : 1;
+}
+
+/* Samples are of all threads and of the start-up too, so they count only where no step does. */
+static double weigh_profile(const struct event_status *status,
+                            const struct event_phase_profile *profile)
+{
+	FOREACH(other, status->profile, status->main_loop ? status->n_profile : 0)
+		if (other->iteration_ns > 0)
+			return fmax(profile->iteration_ns, 0);
+	return fmax(profile->share, 0) *
+	       (profile->kind == PHASE_KIND_WAITING ? own_spin_share(status) : 1);
+}
+
+const struct event_phase_profile *study_hottest(const struct event_status *status,
+                                                double *ret_share)
+{
+	const struct event_phase_profile *hottest = NULL;
+	double most = 0, total = 0;
+
+	FOREACH(profile, status->profile, status->n_profile) {
+		double weight = weigh_profile(status, profile);
+
+		total += weight;
+		if (weight > most) {
+			most = weight;
+			hottest = profile;
+		}
+	}
+	*ret_share = most / total;
+	return hottest;
+}
+
 int study_weigh_phases(const struct run_process *process, const struct run_loop *loop,
                        const struct run_step *steps, size_t n_steps, struct study_phase **ret)
 {
@@ -29,7 +73,7 @@ int study_weigh_phases(const struct run_process *process, const struct run_loop 
 		const struct run_phase *phase = &process->phases[i];
 		double weight = by_step          ? means[i]
 		                : !has_profile   ? phase->span_ns
-		                : phase->profile ? phase->profile->share
+		                : phase->profile ? weigh_profile(process->status, phase->profile)
 		                                 : 0;
 
 		if (weight > 0) {
@@ -51,6 +95,11 @@ int study_init(struct study *study, const struct run *run, const struct run_proc
 	int n;
 
 	*study = (struct study){ .process = process, .loop = loop };
+	if (loop && loop->n_steps > 0) {
+		const struct run_step *last = &loop->steps[loop->n_steps - 1];
+
+		study->iterations = MAX(loop->iterations, last->index + last->count);
+	}
 	if ((study->loop && slow_steps_init(&study->slow, run, process, study->loop) < 0) ||
 	    balance_of_ranks(run, process, &study->ranks) < 0 ||
 	    balance_of_threads(process, &study->threads) < 0)

@@ -16,6 +16,7 @@ struct study_phase {
 struct study {
 	const struct run_process *process;
 	const struct run_loop *loop; /* NULL if none was found; then `slow` is empty */
+	uint64_t iterations; /* since the attach, also those whose events are no longer at hand */
 	struct slow_steps slow;
 	struct balance ranks;
 	struct balance threads;
@@ -34,6 +35,10 @@ void study_done(struct study *study);
  */
 int study_weigh_phases(const struct run_process *process, const struct run_loop *loop,
                        const struct run_step *steps, size_t n_steps, struct study_phase **ret);
+
+/* The same by a status alone: its heaviest phase and that one's share, or NULL. */
+const struct event_phase_profile *study_hottest(const struct event_status *status,
+                                                double *ret_share);
 
 /* A report that goes deeper into more programs than this is no summary. */
 #define STUDIES_MAX 12

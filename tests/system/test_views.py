@@ -198,6 +198,18 @@ def test_a_page_replaces_a_page(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["page"]
 
 
+def test_an_exec_is_neither_another_process_nor_another_rank():
+    def rank(number):
+        log = Log(f"j{number}", rank=number)
+        log.now += (1 + number) * 500 * MS
+        log.emit("summary").emit("process", state="exec", command=["solver"], rank=number)
+        return log.steps(200).text()
+
+    report = answer(rank(0) + rank(1), "report")
+    assert [job["processes"] for job in report["jobs"]] == [1, 1]
+    assert [member["rank"] for member in report["programs"][0]["ranks"]] == [0, 1]
+
+
 def hostile():
     return Log(HOSTILE, [HOSTILE[:4] + "\x1b", HOSTILE], host=HOSTILE,
                labels=dict.fromkeys((1, 2), HOSTILE)).usual()

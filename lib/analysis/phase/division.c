@@ -58,14 +58,15 @@ pid_t step_speaker(const struct step *step)
 	FOREACH(sample, step->samples, step->n_samples) {
 		if (sample->tid == step->leader && !sample->memory_only)
 			return step->leader;
-		others |= !sample->memory_only;
+		others |= !sample->memory_only && !sample->spinning;
 	}
 	return others ? 0 : step->leader;
 }
 
 static bool speaks(const struct division *division, const struct sample *sample)
 {
-	return !sample->memory_only && (!division->speaker || sample->tid == division->speaker);
+	return !sample->memory_only &&
+	       (division->speaker ? sample->tid == division->speaker : !sample->spinning);
 }
 
 static struct portion *portion_of(struct division *division, uint64_t phase)

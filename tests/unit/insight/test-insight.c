@@ -236,8 +236,57 @@ START_TEST(a_bounded_run_keeps_its_latest_steps_whole)
 }
 END_TEST
 
+START_TEST(a_thinned_run_still_stands_for_all_its_steps)
+{
+	CLEANUP(writer_done) struct writer all = { .rng = { 1 } };
+	CLEANUP(writer_done)
+	struct writer few = { .run = { .max_steps = 4096, .thins = true }, .rng = { 1 } };
+	CLEANUP(study_done) struct study whole = { 0 };
+	CLEANUP(study_done) struct study thinned = { 0 };
+
+	for (int i = 0; i < 100000; i++) {
+		double forces_ns = (10 + i / 1e4) * MS, rebuild_ns = i % 4 == 1 ? 20 * MS : 0;
+
+		step(&all, forces_ns, rebuild_ns, 0);
+		step(&few, forces_ns, rebuild_ns, 0);
+	}
+	ck_assert_int_eq(study_init(&whole, &all.run, run_lead(&all.run), main_loop(&all)), 0);
+	ck_assert_int_eq(study_init(&thinned, &few.run, run_lead(&few.run), main_loop(&few)), 0);
+
+	ck_assert_uint_le(thinned.loop->n_steps, 4096);
+	ck_assert_uint_le(thinned.loop->n_parts, 2 * 4096);
+	ck_assert_uint_eq(thinned.iterations, 100000);
+	ck_assert_double_eq_tol(
+		thinned.slow.baseline.pace.median_ns / whole.slow.baseline.pace.median_ns, 1, 0.03);
+	ck_assert_double_eq_tol(thinned.phases->share, whole.phases->share, 0.02);
+}
+END_TEST
+
+START_TEST(neither_the_start_up_nor_a_spinning_helper_is_the_hottest_phase)
+{
+	const struct event_thread threads[] = { { 2, .spin_ns = 9000 },
+		                                { 1, .work_ns = 3000, .spin_ns = 90 } };
+	const struct event_phase_profile profile[] = {
+		{ 1, "spin", PHASE_KIND_WAITING, .share = 0.7, .iteration_ns = NAN },
+		{ 2, "set-up", .share = 0.2, .iteration_ns = NAN },
+		{ 3, "solve", .share = 0.1, .iteration_ns = 5 * MS },
+	};
+	struct event_status status = {
+		.threads = threads, .n_threads = 2, .profile = profile, .n_profile = 3
+	};
+	double share;
+
+	ck_assert_str_eq(study_hottest(&status, &share)->label, "set-up");
+	status.main_loop = 1;
+	ck_assert_str_eq(study_hottest(&status, &share)->label, "solve");
+	ck_assert_double_eq(share, 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_thinned_run_still_stands_for_all_its_steps);
+	tcase_add_test(tests, neither_the_start_up_nor_a_spinning_helper_is_the_hottest_phase);
 	tcase_add_loop_test(tests, rebuilds_and_preemptions_of_one_length_are_told_apart, 0, 5);
 	tcase_add_test(tests, an_outsize_case_of_a_routine_is_not_routine);
 	tcase_add_loop_test(tests, warm_up_is_set_aside_and_drift_is_measured, 0, 5);

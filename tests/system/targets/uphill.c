@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+
+/* A long start-up, then steps until its input is closed. */
+
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CELLS (1 << 20)
+
+static volatile double grid[CELLS], residual;
+
+__attribute__((noinline)) static void read_mesh(void)
+{
+	for (unsigned x = 1; clock() < 3 * CLOCKS_PER_SEC / 2;)
+		for (unsigned n = 1 + (x >> 8); n > 0; n--)
+			grid[(x = x * 1664525 + 1013904223) % CELLS] = 1;
+}
+
+__attribute__((noinline)) static void relax_grid(void)
+{
+	for (int pass = 0; pass < 4; pass++)
+		for (int i = 1; i < CELLS; i++)
+			grid[i] = 0.5 * grid[i - 1] + 1;
+}
+
+__attribute__((noinline)) static void sum_residual(void)
+{
+	for (int i = 0; i < CELLS; i++)
+		residual += grid[i];
+}
+
+int main(void)
+{
+	read_mesh();
+	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 0) == 0) {
+		relax_grid();
+		sum_residual();
+	}
+	return 0;
+}

@@ -3,7 +3,8 @@
 
 /*
  * What the kernel reported, the same from a perf ring, the BPF ring or a recording. A record
- * borrows what it points to, and never holds a kernel address.
+ * borrows what it points to, and never holds a kernel address. A member that the engine reads needs
+ * a line in tape/entry.c.
  */
 
 #include "event/job.h"

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* A sample record with its addresses given meaning. This is all that the analysers see of a target.
+/*
+ * A sample record with its addresses given meaning. This is all that the analysers see of a target.
+ * Each member needs a line in tape/entry.c.
  */
 
 #include "model/record.h"

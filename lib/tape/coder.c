@@ -133,13 +133,15 @@ const char *coder_text(struct coder *coder, unsigned tag, const char *text)
 {
 	uint64_t size;
 
-	if ((coder->out && !text) || !begin(coder, tag, TYPE_BYTES, true))
-		return NULL;
 	if (coder->out) {
-		put(coder, strlen(text) + 1);
-		buffer_append(coder->out, text, strlen(text) + 1);
+		size = text ? strlen(text) + 1 : 0;
+		if (begin(coder, tag, TYPE_BYTES, size > 0))
+			put(coder, size);
+		buffer_append(coder->out, text, size);
 		return text;
 	}
+	if (!begin(coder, tag, TYPE_BYTES, true))
+		return NULL;
 	text = (const char *)get_bytes(coder, &size);
 	if (size > 0 && text[size - 1] == '\0')
 		return text;

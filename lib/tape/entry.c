@@ -133,6 +133,7 @@ static void code_mix(struct entry_coder *coder, struct instruction_mix *mix)
 	NUMBER(4, mix->multiplies);
 	NUMBER(5, mix->adds);
 	NUMBER(6, mix->memory);
+	NUMBER(7, mix->product);
 }
 
 static void code_branch(struct entry_coder *coder, uint16_t *branch)
@@ -214,6 +215,20 @@ static void code_usage(struct entry_coder *coder, struct record_usage *usage)
 	NUMBER(10, usage->write_bytes);
 	NUMBER(11, usage->throttled_ns);
 	NUMBER(12, usage->resident_bytes);
+	NUMBER(13, usage->huge_bytes);
+	REAL(14, usage->steal);
+}
+
+static void code_hold(struct entry_coder *coder, struct record_hold *hold)
+{
+	ENUM(1, hold->activity, ACTIVITY_FROZEN, 6);
+	NUMBER(2, hold->earliest_ns);
+}
+
+static void code_affinity(struct entry_coder *coder, struct record_affinity *affinity)
+{
+	for (unsigned i = 0; i < ELEMENTSOF(affinity->words); i++)
+		NUMBER(1 + i, affinity->words[i]);
 }
 
 static void code_task(struct entry_coder *coder, struct record_task *task)
@@ -259,6 +274,8 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(8, RECORD_EXIT, code_task, task)
 	VARIANT(9, RECORD_MMAP, code_mmap, mmap)
 	VARIANT(10, RECORD_GAP, code_gap, gap)
+	VARIANT(11, RECORD_HOLD, code_hold, hold)
+	VARIANT(12, RECORD_AFFINITY, code_affinity, affinity)
 	return false;
 }
 

@@ -1,10 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #include "test.h"
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Only a guard against hangs: tests must hold on a loaded machine. */
 #define TIMEOUT_S 300
+
+void skip_test(const TTest *test, const char *reason)
+{
+	printf("Skipped: %s: %s\n", test->name, reason);
+	fflush(stdout); /* or each test's process would print it again */
+}
 
 int main(void)
 {

@@ -5,3 +5,6 @@
 
 /* Each test program defines this, and adds its tests to the case. */
 void add_tests(TCase *tests);
+
+/* For add_tests(), in place of a test that cannot run here. scripts/test counts these. */
+void skip_test(const TTest *test, const char *reason);

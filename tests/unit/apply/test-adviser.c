@@ -43,16 +43,6 @@ static struct advice_result give(enum action_kind action, const char *start, uin
 	                                                    (uintptr_t)start + size });
 }
 
-static bool can(enum action_kind action)
-{
-	int error = give(action, NULL, 0).error;
-
-	if (error < 0)
-		fprintf(stderr, "skipped: %s here: %s\n", action_kind_names[action],
-		        strerror(-error));
-	return error == 0;
-}
-
 static char *map_anonymous(uint64_t size)
 {
 	char *memory = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
@@ -76,12 +66,9 @@ START_TEST(collapses_only_what_is_resident_and_changes_no_byte)
 	struct advice_result result;
 	unsigned char resident;
 
-	if (!can(ACTION_KIND_HUGEPAGES))
-		return;
-
 	memset(memory, 7, SIZE / 2);
 	result = give(ACTION_KIND_HUGEPAGES, memory, SIZE);
-	ck_assert(result.bytes == SIZE / 2 || result.error == -ENOMEM);
+	ck_assert_uint_eq(result.bytes, SIZE / 2);
 	ck_assert(memory[0] == 7 && memcmp(memory, memory + 1, SIZE / 2 - 1) == 0);
 	ck_assert_int_eq(mincore(memory + SIZE / 2, 1, &resident), 0);
 	ck_assert_int_eq(resident & 1, 0);
@@ -102,12 +89,14 @@ START_TEST(skips_what_was_unmapped_or_remapped)
 	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, memory, -(uintptr_t)memory - 1).error, -EFAULT);
 }
 
+START_TEST(prefetches_a_whole_file)
+{
+	ck_assert_uint_eq(give(ACTION_KIND_PREFETCH, map_file(NULL, SIZE), SIZE).bytes, SIZE);
+}
+
 START_TEST(backs_off_under_pressure)
 {
 	char *memory = map_file(NULL, SIZE);
-
-	if (can(ACTION_KIND_PREFETCH))
-		ck_assert_uint_eq(give(ACTION_KIND_PREFETCH, memory, SIZE).bytes, SIZE);
 
 	fake_file(&self.headroom.pressure_fds[1], "some avg10=12.50 avg60=3.00\n");
 	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, memory, SIZE).error, -EBUSY);
@@ -173,10 +162,33 @@ START_TEST(serves_only_the_advice_that_the_job_asked_for)
 	ck_assert_int_eq(recv(fd, &result, sizeof(result), 0), 0);
 }
 
+static void add_test_of(TCase *tests, enum action_kind action, const TTest *test)
+{
+	int error = advisee_init(&self, getpid(), quota_new_job(NULL), -1)
+	                    ?: give(action, NULL, 0).error;
+
+	/* The kernel may know the call, and have no huge page to give. */
+	if (error == 0 && action == ACTION_KIND_HUGEPAGES) {
+		char *page = aligned_alloc(HUGE_PAGE_SIZE, HUGE_PAGE_SIZE);
+
+		if (!page ||
+		    give(action, memset(page, 1, HUGE_PAGE_SIZE), HUGE_PAGE_SIZE).error == -ENOMEM)
+			error = -ENOMEM;
+		free(page);
+	}
+	tear_down();
+	if (error < 0)
+		skip_test(test, strerror(-error));
+	else
+		tcase_add_test(tests, test);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
-	tcase_add_test(tests, collapses_only_what_is_resident_and_changes_no_byte);
+	add_test_of(tests, ACTION_KIND_HUGEPAGES,
+	            collapses_only_what_is_resident_and_changes_no_byte);
+	add_test_of(tests, ACTION_KIND_PREFETCH, prefetches_a_whole_file);
 	tcase_add_test(tests, skips_what_was_unmapped_or_remapped);
 	tcase_add_test(tests, backs_off_under_pressure);
 	tcase_add_test(tests, refuses_a_huge_file_range_outright);

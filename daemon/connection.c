@@ -7,6 +7,7 @@
 
 #include "connection.h"
 #include "client/protocol.h"
+#include "event/tree.h"
 #include "method.h"
 #include "util/fd.h"
 #include "util/text.h"
@@ -81,36 +82,20 @@ static void connection_reject(struct connection *connection, int code, const str
 	connection->input_closed = true;
 }
 
-static bool is_too_deep(const char *text)
-{
-	bool quoted = false;
-	int depth = 0;
-
-	for (; *text && depth <= REQUEST_DEPTH_MAX; text++) {
-		if (quoted && *text == '\\' && text[1])
-			text++;
-		else if (*text == '"')
-			quoted = !quoted;
-		else if (!quoted)
-			depth += (*text == '[' || *text == '{') - (*text == ']' || *text == '}');
-	}
-	return depth > REQUEST_DEPTH_MAX;
-}
-
 static int connection_call(struct connection *connection, const char *text, struct error *error)
 {
 	json_auto_t *call = NULL;
 	json_t *parameters = NULL;
 	int more = false, oneway = false;
 	json_error_t problem;
+	struct error cause;
 	const char *method;
+	int r = tree_read(text, strlen(text), REQUEST_DEPTH_MAX, &call, &cause);
 
-	if (is_too_deep(text))
-		return error_set(error, -EDQUOT, "a request may nest at most %d deep",
-		                 REQUEST_DEPTH_MAX);
-	call = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-	if (!call ||
-	    json_unpack_ex(call, &problem, 0, "{s:s, s?o, s?b, s?b}", "method", &method,
+	if (r < 0)
+		return error_set(error, r == -E2BIG ? -EDQUOT : -EINVAL,
+		                 "this is no Varlink call: %s", cause.message);
+	if (json_unpack_ex(call, &problem, 0, "{s:s, s?o, s?b, s?b}", "method", &method,
 	                   "parameters", &parameters, "more", &more, "oneway", &oneway) < 0)
 		return error_set(error, -EINVAL, "this is no Varlink call: %s", problem.text);
 

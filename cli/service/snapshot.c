@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "service/snapshot.h"
+#include "event/tree.h"
 #include "event/write.h"
 #include "view/load.h"
 #include <errno.h>
@@ -77,9 +78,11 @@ const char *activity_words(const struct event_status *status)
 static json_t *event_keys(const struct event *event)
 {
 	CLEANUP(buffer_done) struct buffer line = { 0 };
-	json_t *json =
-		event_write(event, &line) < 0 ? NULL : json_loadb(line.data, line.size, 0, NULL);
+	json_t *json;
 
+	if (event_write(event, &line) < 0 ||
+	    tree_read(line.data, line.size, SCAN_DEPTH_MAX, &json, NULL) < 0)
+		return NULL;
 	for (const struct field *field = event_common_fields; field->key; field++)
 		json_object_del(json, field->key);
 	return json;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #include "client/client.h"
 #include "client/protocol.h"
+#include "event/tree.h"
 #include "util/array.h"
 #include "util/buffer.h"
 #include "util/fd.h"
 #include <errno.h>
-#include <jansson.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -122,10 +122,14 @@ static char *client_message_end(const struct client *client)
 static int client_take_reply(struct client *client, json_t **ret, struct error *error)
 {
 	const char *text = client->input.data + client->position;
-	json_auto_t *reply = json_loads(text, 0, NULL);
-	json_t *parameters = json_object_get(reply, "parameters");
-	const char *name = json_string_value(json_object_get(reply, "error"));
-	const char *message = json_string_value(json_object_get(parameters, "message"));
+	json_auto_t *reply = NULL;
+	const char *name, *message;
+	json_t *parameters;
+
+	tree_read(text, strlen(text), SCAN_DEPTH_MAX, &reply, NULL);
+	parameters = json_object_get(reply, "parameters");
+	name = json_string_value(json_object_get(reply, "error"));
+	message = json_string_value(json_object_get(parameters, "message"));
 
 	client->position += strlen(text) + 1;
 	client->streaming = json_is_true(json_object_get(reply, "continues"));

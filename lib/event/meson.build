@@ -10,6 +10,7 @@ sources = files(
   'phase.c',
   'pressure.c',
   'scan.c',
+  'tree.c',
   'usage.c',
   'write.c',
 )

@@ -249,7 +249,8 @@ static bool parse_unexpected(struct parse *parse, struct place place)
 		return false;
 	while (place.leaf->key && !is_same(place.leaf->key, key))
 		place_advance(&place);
-	return place.leaf->key ? parse_at(parse, &place) : scan_skip_value(&parse->scan);
+	return place.leaf->key ? parse_at(parse, &place)
+	                       : scan_skip_value(&parse->scan, SCAN_DEPTH_MAX);
 }
 
 /* phased writes keys in the order of the tables, so the text is first held against the next ones.
@@ -291,15 +292,10 @@ static const char *find_type(struct scan scan)
 
 		if (streq(key, "type"))
 			return scan_string(&scan);
-		if (!key || !scan_skip_value(&scan))
+		if (!key || !scan_skip_value(&scan, SCAN_DEPTH_MAX))
 			return NULL;
 	} while (scan_take(&scan, ','));
 	return NULL;
-}
-
-static bool is_at_end(struct scan *scan)
-{
-	return scan_peek(scan) == 0 && scan->at == scan->end;
 }
 
 static bool parse_event(struct parse *parse, enum event_type type, struct event *event)
@@ -311,7 +307,7 @@ static bool parse_event(struct parse *parse, enum event_type type, struct event 
 
 	memset(event, 0, sizeof(*event));
 	set_nulls(scopes[1].fields, scopes[1].object);
-	if (!parse_object(parse, scopes, ELEMENTSOF(scopes)) || !is_at_end(&parse->scan))
+	if (!parse_object(parse, scopes, ELEMENTSOF(scopes)) || !scan_is_at_end(&parse->scan))
 		return false;
 	parse->bad_key = "type"; /* if it came twice */
 	return event->type == type;
@@ -329,7 +325,7 @@ int event_parse(struct event_parser *parser, const char *line, size_t size, stru
 	if (ARRAY_RESERVE(parser->text, parser->text_capacity, size + 1) < 0)
 		return error_set(error, -ENOMEM, "%m");
 
-	parse.scan = again = (struct scan){ line, line + size, parser->text };
+	parse.scan = again = (struct scan){ .at = line, .end = line + size, .text = parser->text };
 	type = find_type(parse.scan);
 	if (type && parse_event(&parse, find_name(event_type_names, type), &event)) {
 		*ret = event;
@@ -338,7 +334,7 @@ int event_parse(struct event_parser *parser, const char *line, size_t size, stru
 
 	if (parse.out_of_memory)
 		return error_set(error, -ENOMEM, "%m");
-	if (!scan_skip_value(&again) || !is_at_end(&again))
+	if (!scan_skip_value(&again, SCAN_DEPTH_MAX) || !scan_is_at_end(&again))
 		return error_set(error, -EBADMSG, "not JSON at column %td", again.at - line + 1);
 	if (!type)
 		return error_set(error, -EBADMSG, "not an event: it has no \"type\"");

@@ -2,12 +2,13 @@
 #include "event/scan.h"
 #include "util/text.h"
 #include <endian.h>
+#include <float.h>
 #include <math.h>
 
-/* Events nest four deep. The limit keeps a line of brackets from using up the stack. */
-#define DEPTH_MAX 64
 #define REPLACEMENT 0xfffd
 #define EIGHT_DIGITS 100000000
+#define EXPONENT_MAX 9999
+#define EXACT_POWER_MAX 22
 
 bool scan_word(struct scan *scan, const char *word)
 {
@@ -65,6 +66,15 @@ static inline int take_digits(struct scan *scan, uint64_t *value, int *ret_dropp
 	return at - start;
 }
 
+/* One rounding where both factors are exact. The 17 digits that name a double are too many for one.
+ */
+static double scale(uint64_t digits, int exponent)
+{
+	if (digits <= UINT64_C(1) << DBL_MANT_DIG && exponent < 0 && exponent >= -EXACT_POWER_MAX)
+		return (double)digits / pow(10, -exponent);
+	return (double)(exponent < 0 ? digits / powl(10, -exponent) : digits * powl(10, exponent));
+}
+
 /* strtod() would follow the locale of a program that links libphased. */
 bool scan_number(struct scan *scan, struct scan_number *ret)
 {
@@ -72,6 +82,7 @@ bool scan_number(struct scan *scan, struct scan_number *ret)
 	const char *start = scan->at;
 	uint64_t digits = 0, power = 0;
 	int exponent, dropped, n = take_digits(scan, &digits, &exponent);
+	const char *whole_end = scan->at;
 	double value;
 
 	if (n == 0 || (n > 1 && *start == '0'))
@@ -84,16 +95,19 @@ bool scan_number(struct scan *scan, struct scan_number *ret)
 		int sign = take_adjacent(scan, '+') || !take_adjacent(scan, '-') ? 1 : -1;
 
 		n = take_digits(scan, &power, &dropped);
-		exponent += sign * (int)MIN(power, 9999);
+		exponent += sign * (int)MIN(power, EXPONENT_MAX);
 	}
 
 	value = (double)digits;
 	ret->whole = digits;
 	if (exponent != 0 && digits != 0) {
-		value = exponent < 0 ? value / pow(10, -exponent) : value * pow(10, exponent);
+		value = scale(digits, exponent);
 		ret->whole = value < 0x1p64 ? (uint64_t)round(value) : UINT64_MAX;
 	}
 	ret->value = negative ? -value : value;
+	ret->integer = scan->at == whole_end;
+	if (scan->strict && (ret->whole > INT64_MAX || power > EXPONENT_MAX))
+		return false;
 	return n > 0 && isfinite(value);
 }
 
@@ -126,8 +140,11 @@ static bool copy_code(struct scan *scan)
 			*scan = ahead;
 		}
 	}
-	if (code == 0 || (code >= 0xd800 && code <= 0xdfff))
+	if (code == 0 || (code >= 0xd800 && code <= 0xdfff)) {
+		if (scan->strict)
+			return false;
 		code = REPLACEMENT;
+	}
 
 	tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 	*scan->text++ = (char)(tail ? (0xff80 >> tail | code >> 6 * tail) & 0xff : code);
@@ -194,7 +211,7 @@ const char *scan_key(struct scan *scan)
 	return key && scan_take(scan, ':') ? key : NULL;
 }
 
-static bool skip_value(struct scan *scan, unsigned depth)
+bool scan_skip_value(struct scan *scan, unsigned depth_max)
 {
 	char opening = scan_peek(scan), closing = opening == '{' ? '}' : ']';
 	struct scan_number number;
@@ -205,18 +222,14 @@ static bool skip_value(struct scan *scan, unsigned depth)
 		return scan_word(scan, "true") || scan_word(scan, "false") ||
 		       scan_word(scan, "null") || scan_number(scan, &number);
 
+	if (depth_max == 0)
+		return false;
 	scan->at++;
 	if (scan_take(scan, closing))
 		return true;
 	do {
-		if (depth == DEPTH_MAX || (opening == '{' && !scan_key(scan)) ||
-		    !skip_value(scan, depth + 1))
+		if ((opening == '{' && !scan_key(scan)) || !scan_skip_value(scan, depth_max - 1))
 			return false;
 	} while (scan_take(scan, ','));
 	return scan_take(scan, closing);
-}
-
-bool scan_skip_value(struct scan *scan)
-{
-	return skip_value(scan, 0);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "client/client.h"
+#include "event/tree.h"
 #include "phased.h"
 #include <errno.h>
-#include <jansson.h>
 #include <unistd.h>
 
 #define WATCH_FLAGS (PHASED_WATCH_ATTACH | PHASED_WATCH_BACKLOG)
@@ -85,8 +85,8 @@ int phased_watch_next(struct phased_watch *watch, int timeout_ms, const struct p
 	if (r <= 0)
 		return r;
 
-	watch->event.json = json_loadb(watch->event.line, size, 0, NULL);
-	if (!json_is_string(json_object_get(watch->event.json, "type")))
+	if (tree_read(watch->event.line, size, SCAN_DEPTH_MAX, &watch->event.json, NULL) < 0 ||
+	    !json_is_string(json_object_get(watch->event.json, "type")))
 		return error_set(&watch->error, -EBADMSG,
 		                 "the daemon sent a line that is no event");
 	*ret = &watch->event;

@@ -1,0 +1,1 @@
+unit_tests += {'client': {'sources': files('test-client.c')}}

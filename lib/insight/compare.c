@@ -98,22 +98,12 @@ static int observe_side(struct comparison_side *side, const struct run *run,
 	return 0;
 }
 
-/* With u = var(a) / n_a and v likewise, the freedom is (u + v)^2 / (u^2 / (n_a - 1) + v^2 / (n_b -
- * 1)). */
 static struct change measure_change(const struct moments *a, const struct moments *b)
 {
-	double u = moments_variance(a) / a->count, v = moments_variance(b) / b->count,
-	       margin = u + v;
+	double margin = moments_margin(a, b, COMPARE_CONFIDENCE);
 
 	if (a->count == 0 || b->count == 0)
 		return (struct change){ NAN, NAN, NAN, NAN };
-	if (margin > 0) {
-		double freedom =
-			margin * margin / (u * u / (a->count - 1) + v * v / (b->count - 1));
-
-		margin = sqrt(margin) *
-		         stats_t_quantile((1 + COMPARE_CONFIDENCE) / 2, MAX(freedom, 1));
-	}
 	return (struct change){ a->mean, b->mean, b->mean - a->mean - margin,
 		                b->mean - a->mean + margin };
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/slow.h"
+#include "stats/rhythm.h"
 #include "stats/stats.h"
 #include "util/array.h"
 #include <errno.h>
 #include <math.h>
 
-/* A rhythm needs this many steps, and this share of their distances within a quarter of the median.
- */
+/* A routine needs this many steps, at distances within this share of each other. */
 #define ROUTINE_STEPS_MIN 4
-#define REGULAR_SHARE 0.7
+#define ROUTINE_TOLERANCE 0.25
 
 /* A step is an ordinary case of its pattern up to this multiple of the pattern's median. */
 #define ROUTINE_SIZE_MAX 2.5
@@ -71,7 +71,7 @@ static int add_occurrence(struct slow_steps *slow, const struct run_step *step,
  * What others do to the program is never routine, however regular. A phase of its own is routine
  * even at uneven distances, as neighbour rebuilds come, if it recurs through the run.
  */
-static bool is_routine(const struct pattern *pattern, const struct pace *pace, double regular_share)
+static bool is_routine(const struct pattern *pattern, const struct pace *pace, bool regular)
 {
 	const struct occurrence *first = pattern->occurrences, *last = first + pattern->n_steps - 1;
 	enum cause cause = pattern->reason.cause;
@@ -80,31 +80,32 @@ static bool is_routine(const struct pattern *pattern, const struct pace *pace, d
 	    cause == CAUSE_RUNQUEUE || cause == CAUSE_THROTTLING || cause == CAUSE_LAGGING ||
 	    cause == CAUSE_STOPPED)
 		return false;
-	return regular_share >= REGULAR_SHARE ||
+	return regular ||
 	       (cause == CAUSE_EXTRA_PHASE && pattern->n_steps >= 2 * ROUTINE_STEPS_MIN &&
 	        last->index - first->index >= pace->mean.iterations / 2);
 }
 
 static int finish_pattern(struct pattern *pattern, const struct pace *pace)
 {
-	size_t n = pattern->n_steps, regular = 0;
-	CLEANUP(freep) double *values = calloc(n, sizeof(*values));
+	size_t n = pattern->n_steps;
+	CLEANUP(freep) double *ns = calloc(n, sizeof(*ns));
+	CLEANUP(freep) uint64_t *indexes = calloc(n, sizeof(*indexes));
+	struct rhythm rhythm;
 
-	if (!values)
+	if (!ns || !indexes)
 		return -ENOMEM;
 
-	for (size_t i = 0; i < n; i++)
-		values[i] = pattern->occurrences[i].ns;
-	pattern->reason.ns = stats_median(values, n);
+	for (size_t i = 0; i < n; i++) {
+		ns[i] = pattern->occurrences[i].ns;
+		indexes[i] = pattern->occurrences[i].index;
+	}
+	pattern->reason.ns = stats_median(ns, n);
 	pattern->reason.amount /= (double)n;
 
-	for (size_t i = 1; i < n; i++)
-		values[i - 1] =
-			less_by(pattern->occurrences[i].index, pattern->occurrences[i - 1].index);
-	pattern->every = stats_median(values, n - 1);
-	FOREACH(distance, values, n - 1)
-		regular += fabs(*distance - pattern->every) <= pattern->every / 4;
-	pattern->routine = is_routine(pattern, pace, (double)regular / MAX(n - 1, 1));
+	rhythm = rhythm_find(indexes, n, indexes[n - 1], ROUTINE_TOLERANCE);
+	pattern->every =
+		rhythm.every ?: (double)less_by(indexes[n - 1], indexes[0]) / (double)(n - 1);
+	pattern->routine = is_routine(pattern, pace, rhythm.every > 0);
 	return 0;
 }
 

@@ -10,7 +10,7 @@ struct pattern {
 	struct reason reason; /* its time is the median, its amount the mean, its samples the sum */
 	size_t n_steps;
 	double total_ns;
-	double every; /* the median distance between them, in steps, or NaN */
+	double every; /* the usual distance between them, in steps, or NaN */
 	bool routine; /* the program does this by itself, time and again */
 
 	struct occurrence *occurrences;

@@ -1,4 +1,5 @@
 sources = files(
+  'rhythm.c',
   'stats.c',
 )
 uses = ['util']

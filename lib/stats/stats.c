@@ -17,6 +17,18 @@ double moments_variance(const struct moments *moments)
 	return moments->count > 1 ? moments->squares / (moments->count - 1) : NAN;
 }
 
+/* With u = var(a) / n_a and v likewise, the freedom is (u + v)^2 / (u^2 / f_a + v^2 / f_b). */
+double moments_margin(const struct moments *a, const struct moments *b, double confidence)
+{
+	double u = moments_variance(a) / a->count, v = b ? moments_variance(b) / b->count : 0;
+	double freedom =
+		(u + v) * (u + v) / (u * u / (a->count - 1) + (b ? v * v / (b->count - 1) : 0));
+
+	if (!(u + v > 0))
+		return u + v;
+	return sqrt(u + v) * stats_t_quantile((1 + confidence) / 2, fmax(freedom, 1));
+}
+
 static int compare_doubles(const void *a, const void *b)
 {
 	return COMPARE(*(const double *)a, *(const double *)b);

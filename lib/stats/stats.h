@@ -15,6 +15,12 @@ void moments_add(struct moments *moments, double value);
 /* The unbiased variance; NaN below two values. */
 double moments_variance(const struct moments *moments);
 
+/*
+ * Half the width of Student's interval for the mean of `a` or, unless `b` is NULL, of Welch's for
+ * the difference of the two means. NaN below two values.
+ */
+double moments_margin(const struct moments *a, const struct moments *b, double confidence);
+
 void stats_sort(double *values, size_t n);
 
 /* Interpolates between the two nearest of sorted values; NaN for none. */

@@ -8,8 +8,7 @@
 #define BLOCK_STEPS 2
 #define BLOCK_NS (100 * NS_PER_MS)
 
-/* The quantile of a two-sided 90% interval. */
-#define QUANTILE 0.95
+#define CONFIDENCE 0.9
 
 uint64_t timing_block_steps(uint64_t step_ns)
 {
@@ -47,13 +46,13 @@ static struct moments summarise(const struct timing *timing)
 	return moments;
 }
 
-/* Welch's interval, with the cautious degrees of freedom: those of the smaller side. */
+/* Wider than Welch's interval, as a trial looks at it again and again. */
 struct speedup timing_compare(const struct timing *without, const struct timing *with)
 {
 	struct moments a = summarise(without), b = summarise(with);
 	double difference = a.mean - b.mean;
-	double margin = stats_t_quantile(QUANTILE, fmin(a.count, b.count) - 1) *
-	                sqrt(moments_variance(&a) / a.count + moments_variance(&b) / b.count);
+	double margin =
+		hypot(moments_margin(&a, NULL, CONFIDENCE), moments_margin(&b, NULL, CONFIDENCE));
 
 	return (struct speedup){ exp(difference), exp(difference - margin),
 		                 exp(difference + margin) };

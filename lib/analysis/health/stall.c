@@ -8,10 +8,10 @@
  */
 
 #include "analysis/health/stall.h"
+#include "stats/rhythm.h"
 #include "stats/stats.h"
 #include "util/clock.h"
 #include "util/hash.h"
-#include <math.h>
 
 /* A stall is told within 3 s or five steps. The margin is for the delay of records and ticks. */
 #define PATIENCE_NS (2500 * NS_PER_MS)
@@ -67,8 +67,7 @@ struct stall {
 
 	double steps_ns[STEPS_KEPT];
 	uint64_t n_steps;
-	uint64_t slow_index; /* of the last step that used up half the patience */
-	uint64_t slow_spacing;
+	struct rhythm_history slow; /* the steps that used up half the patience */
 	uint64_t slow_ns;
 	bool familiar[CODE_BITS]; /* functions that steps have run, by a hash */
 
@@ -144,7 +143,7 @@ static void stall_remember(struct stall *stall, const struct step *step)
 	uint64_t duration_ns = less_by(step->end_ns - step->start_ns, stopped_ns) / step->count;
 
 	if (step->index == 0) {
-		stall->n_steps = stall->slow_spacing = stall->slow_ns = 0;
+		stall->n_steps = stall->slow.n = stall->slow_ns = 0;
 		memset(stall->familiar, 0, sizeof(stall->familiar));
 	}
 	stall->steps_ns[stall->n_steps++ % STEPS_KEPT] = duration_ns;
@@ -158,8 +157,7 @@ static void stall_remember(struct stall *stall, const struct step *step)
 		stall->n_spots_judged = stall->n_spots;
 	}
 	if (duration_ns > PATIENCE_NS / 2) {
-		stall->slow_spacing = stall->slow_ns ? step->index - stall->slow_index : 0;
-		stall->slow_index = step->index;
+		rhythm_history_add(&stall->slow, step->index);
 		stall->slow_ns = duration_ns;
 	}
 }
@@ -301,13 +299,13 @@ static uint64_t stall_patience_ns(struct stall *stall)
 {
 	size_t n = MIN(stall->n_steps, STEPS_KEPT);
 	double sorted_ns[STEPS_KEPT], patience_ns;
-	double spacing = stall->event.index - stall->slow_index;
+	struct rhythm rhythm = rhythm_find(stall->slow.indexes, stall->slow.n, stall->event.index,
+	                                   SPACING_TOLERANCE);
 
 	stall->event.usual_ns = stall_usual_ns(stall, sorted_ns);
 	patience_ns = MAX(PATIENCE_NS, PATIENCE_STEPS * stall->event.usual_ns);
 	patience_ns = MAX(patience_ns, ROUTINE_MARGIN * sorted_ns[n - ROUTINE_COUNT]);
-	if (stall->slow_spacing > 1 &&
-	    fabs(spacing - stall->slow_spacing) <= SPACING_TOLERANCE * stall->slow_spacing)
+	if (rhythm_expects(&rhythm, stall->event.index, SPACING_TOLERANCE))
 		patience_ns = MAX(patience_ns, ROUTINE_MARGIN * stall->slow_ns);
 	return patience_ns;
 }

@@ -288,9 +288,8 @@ void memory_step(struct memory *memory, const struct step *step)
 	count_coverage(memory, step);
 
 	/* Iterations that were counted but not given still take their places in the period. */
-	for (uint64_t i = 0; i < MIN(skipped, CADENCE_PERIOD_MAX) && memory->cadence.n > 0; i++)
-		cadence_add(&memory->cadence, cadence_predict(&memory->cadence, 0));
-	cadence_add(&memory->cadence, (double)less_by(step->end_ns, step->start_ns) / step->count);
+	cadence_add(&memory->cadence, skipped,
+	            (double)less_by(step->end_ns, step->start_ns) / step->count);
 
 	added = trail_add(&memory->trail, step);
 	if (added == 0)

@@ -2,23 +2,14 @@
 #include "analysis/phase/timing.h"
 #include <math.h>
 
-/*
- * Sparse samples may miss an interlude, so a multiple of its period confirms the period too. One
- * that lies across a boundary shows in two steps in a row, and counts from the first.
+/* An interlude that lies across a boundary shows in two steps in a row, and counts from the first.
  */
 static void note_visit(struct phase_timing *timing, uint64_t index)
 {
-	uint64_t interval = less_by(index, timing->first_index);
-	bool confirmed = timing->period > 0 && interval % timing->period == 0;
-
-	if (timing->each_ns.count > 0) {
-		if (index <= timing->last_index + 1)
-			return;
-		if (!confirmed && !timing->periodic)
-			timing->period = interval;
-		timing->periodic = confirmed;
-	}
-	timing->first_index = index;
+	if (timing->each_ns.count > 0 && index <= timing->last_index + 1)
+		return;
+	rhythm_history_add(&timing->visits, index);
+	timing->rhythm = rhythm_find(timing->visits.indexes, timing->visits.n, index, 0);
 }
 
 void phase_timing_add(struct phase_timing *timing, const struct step *step, double duration_ns,
@@ -43,5 +34,5 @@ double phase_timing_cv(const struct phase_timing *timing)
 
 bool phase_timing_recurs_at(const struct phase_timing *timing, uint64_t index)
 {
-	return timing->periodic && (index - timing->first_index) % timing->period == 0;
+	return timing->rhythm.repeats > 1 && rhythm_expects(&timing->rhythm, index, 0);
 }

@@ -4,6 +4,7 @@
 /* What a phase took of the main loop's iterations, and when it will come again. */
 
 #include "model/step.h"
+#include "stats/rhythm.h"
 #include "stats/stats.h"
 
 /* Start from zeros. */
@@ -13,10 +14,9 @@ struct phase_timing {
 	double noise_ns2;       /* the variance that sampling added to those, summed */
 	double sampled_ns;      /* fading sums: by its share of the samples, and by its runs */
 	double placed_ns;
-	uint64_t first_index; /* of the last steps in a row that it was part of */
 	uint64_t last_index;
-	uint64_t period; /* in iterations, where it skips some */
-	bool periodic;   /* the period has held */
+	struct rhythm_history visits; /* the first of each run of steps that it was part of */
+	struct rhythm rhythm;
 };
 
 void phase_timing_add(struct phase_timing *timing, const struct step *step, double duration_ns,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/forecast/cycle.h"
+#include "stats/rhythm.h"
 #include "stats/stats.h"
 #include <math.h>
 
@@ -7,40 +8,39 @@
 #define REPEATS_MAX 64 /* the latest; enough for a median */
 #define SEARCH_STEPS (4 * CYCLE_PERIOD_MAX)
 
-/* Of the differences between neighbours, which a drift does not correlate. */
-#define CORRELATION_MIN 0.4
+/* A step is not slow with less than this over the mean. */
+#define SLOW_SHARE_MIN 0.05
 
-/* The multiples of a period correlate as well as it does, give or take the noise. */
-#define MULTIPLE_MARGIN 0.85
-
-static double covariance(const double *values, size_t n, size_t lag)
+/* The period of the steps that take longer than a bound. */
+static size_t period_above(const double *values, size_t n, double bound)
 {
-	double sum = 0;
+	uint64_t indexes[REPEATS_MAX];
+	size_t first = REPEATS_MAX;
+	struct rhythm rhythm;
 
-	for (size_t i = lag + 1; i < n; i++)
-		sum += (values[i] - values[i - 1]) * (values[i - lag] - values[i - lag - 1]);
-	return sum / (double)(n - lag - 1);
+	for (size_t i = n; i-- > 0 && first > 0;)
+		if (values[i] > bound)
+			indexes[--first] = i;
+	rhythm = rhythm_find(indexes + first, REPEATS_MAX - first, n, 0);
+
+	/* It has come three times, and in most of the turns that there were. */
+	return rhythm.repeats + 1 >= REPEATS_MIN && rhythm.every * REPEATS_MIN <= n &&
+	                       2.0 * rhythm.repeats >= fmin(n / rhythm.every, REPEATS_MAX)
+	               ? (size_t)rhythm.every
+	               : 0;
 }
 
+/* The slowest steps may be strays, so the bound is lowered until a rhythm shows. */
 static size_t find_period(const double *values, size_t n)
 {
-	size_t longest = MIN(n / REPEATS_MIN, CYCLE_PERIOD_MAX);
-	double variance = longest > 1 ? covariance(values, n, 0) : 0, best = 0;
-	double correlations[CYCLE_PERIOD_MAX + 1];
+	double mean = stats_mean(values, n), excess = 0;
+	size_t period = 0;
 
-	if (!(variance > 0))
-		return 0;
-	for (size_t lag = 2; lag <= longest; lag++) {
-		correlations[lag] = covariance(values, n, lag) / variance;
-		best = MAX(best, correlations[lag]);
-	}
-	/* Noise alone gives a deviation of sqrt(1.5 / n) at each of many lags. */
-	if (best < MAX(CORRELATION_MIN, 4 / sqrt((double)n)))
-		return 0;
-	for (size_t lag = 2; lag <= longest; lag++)
-		if (correlations[lag] >= MULTIPLE_MARGIN * best)
-			return lag;
-	return 0;
+	FOREACH(value, values, n)
+		excess = fmax(excess, *value - mean);
+	while (period == 0 && (excess /= 2) > SLOW_SHARE_MIN * mean)
+		period = period_above(values, n, mean + excess);
+	return period <= CYCLE_PERIOD_MAX ? period : 0;
 }
 
 /* How far the step at one place of the cycle lies above the mean of its own turn, typically. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 /* Every interval is meant to hold the truth nine times in ten. */
+#define INTERVAL_CONFIDENCE 0.9
 #define INTERVAL_LOW 0.05
 #define INTERVAL_HIGH 0.95
 #define INTERVAL_DEVIATIONS 1.6449 /* of a normal distribution */

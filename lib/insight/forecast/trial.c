@@ -35,8 +35,7 @@ static double mean_margin(const struct pace *pace)
 			blend_add(&blend, &pace->steps[i++]);
 		moments_add(&means, blend.ns / blend.iterations);
 	}
-	return stats_t_quantile(INTERVAL_HIGH, n_batches - 1) *
-	       sqrt(moments_variance(&means) / n_batches);
+	return moments_margin(&means, NULL, INTERVAL_CONFIDENCE);
 }
 
 int trial_read(const struct run_loop *loop, double rival_ns, struct trial_reading *ret)

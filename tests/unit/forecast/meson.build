@@ -4,5 +4,6 @@ unit_tests += {
   'pressure': {'sources': files('test-pressure.c')},
   'quantities': {'sources': files('test-quantities.c')},
   'race': {'sources': files('test-race.c') + race_sources},
+  'stats': {'sources': files('test-stats.c')},
   'tuner': {'sources': files('test-tuner.c')},
 }

@@ -238,7 +238,7 @@ START_TEST(stray_slow_steps_are_not_predicted)
 
 	for (int i = 0; i < 2000; i++) {
 		false_alarms += i > 20 && cadence_predict(&cadence, 0) > 150;
-		cadence_add(&cadence, (rng_below(&rng, 20) ? 100 : 300) + 5 * rng_normal(&rng));
+		cadence_add(&cadence, 0, (rng_below(&rng, 20) ? 100 : 300) + 5 * rng_normal(&rng));
 	}
 	ck_assert_int_le(false_alarms, 2);
 }

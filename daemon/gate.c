@@ -9,6 +9,7 @@
  */
 
 #include "gate.h"
+#include "borrow.h"
 #include "kernel/opener.h"
 #include "kernel/proc.h"
 #include "packet.h"
@@ -119,9 +120,39 @@ static bool names_thread(enum handle_kind kind)
 	       kind == HANDLE_MARKER;
 }
 
+struct lookup {
+	struct borrower borrower;
+	struct handle_provider *provider;
+	const struct handle_request *request;
+	struct handle_reply *reply;
+};
+
+static int look_up(struct borrower *borrower)
+{
+	struct lookup *lookup = CONTAINER_OF(borrower, struct lookup, borrower);
+
+	return lookup->provider->open(lookup->provider, lookup->request, lookup->reply);
+}
+
+/* The target chooses the names of its debug files, and where their links lead. */
+static int gate_open_checked(struct gate *gate, int task_fd, const struct handle_request *request,
+                             struct handle_reply *reply)
+{
+	struct lookup lookup = {
+		{ .call = look_up }, opener_provider(gate->opener), request, reply
+	};
+	int r;
+
+	if (request->kind != HANDLE_DEBUG_FILES)
+		return look_up(&lookup.borrower);
+
+	r = borrow_rights(task_fd, &lookup.borrower);
+	gate_charge(gate, lookup.borrower.cpu_ns);
+	return r;
+}
+
 static int gate_open(struct gate *gate, struct handle_request *request, struct handle_reply *reply)
 {
-	struct handle_provider *provider = opener_provider(gate->opener);
 	CLEANUP(closep) int task_fd = -1;
 	int r;
 
@@ -135,7 +166,7 @@ static int gate_open(struct gate *gate, struct handle_request *request, struct h
 	task_fd = identity_open(request->tid);
 	r = task_fd < 0 ? task_fd : gate_check(gate, task_fd, request->pid);
 	if (r >= 0)
-		r = provider->open(provider, request, reply);
+		r = gate_open_checked(gate, task_fd, request, reply);
 	if (r < 0)
 		return r;
 

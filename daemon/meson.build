@@ -21,6 +21,7 @@ broker = declare_dependency(
   link_with: static_library(
     'broker',
     'access.c',
+    'borrow.c',
     'config.c',
     'connection.c',
     'gate.c',

@@ -8,6 +8,7 @@
 #define PATTERNS_SHOWN 6
 
 /* With fewer samples than this, a step's own phase times are little more than a hint. */
+#define NAMELESS_SHARE_MIN 0.02
 #define FEW_SAMPLES 10
 
 struct phrase words_command(const char *command)
@@ -208,6 +209,30 @@ static void note_steps(struct quality *quality, const struct run_loop *loop,
 		                   pace->mean.iterations / pace->n_steps));
 }
 
+/* For the hottest code that a separate debug file would name, if that is worth the trouble. */
+static void note_names(struct quality *quality, const struct run_process *process)
+{
+	const struct event_function *hottest = NULL;
+	double most = NAMELESS_SHARE_MIN;
+
+	FOREACH(phase, process->phases, process->n_phases) {
+		const struct event_phase_profile *profile = phase->profile;
+
+		FOREACH(function, profile ? profile->functions : NULL,
+		        profile ? profile->n_functions : 0)
+			if (function->debug_file && function->library &&
+			    profile->share * function->share > most) {
+				most = profile->share * function->share;
+				hottest = function;
+			}
+	}
+	if (hottest)
+		note(quality, "names", false,
+		     phrase_format("%s is stripped; its debug package (-dbgsym, -debuginfo) or "
+		                   "this file would name its code: %s",
+		                   basename(hottest->library), hottest->debug_file));
+}
+
 void words_quality(const struct run *run, const struct run_process *process,
                    const struct run_loop *loop, const struct pace *pace, struct quality *ret)
 {
@@ -221,6 +246,7 @@ void words_quality(const struct run *run, const struct run_process *process,
 	ret->n_notes = 0;
 	if (loop)
 		note_steps(ret, loop, pace, pace_sample_rate_hz(process));
+	note_names(ret, process);
 	if (overhead > 0)
 		cost = phrase_format("; cost %s of the job's CPU time",
 		                     format_percent(overhead).text);

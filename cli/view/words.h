@@ -36,7 +36,7 @@ struct quality {
 		const char *topic;
 		struct phrase phrase;
 		bool warning;
-	} notes[8];
+	} notes[12];
 	size_t n_notes;
 };
 

@@ -30,7 +30,8 @@ const struct field event_phase_time_fields[] = {
 
 #define SELF struct event_function
 const struct field event_function_fields[] = {
-	FIELD(name, STRING), FIELD(library, STRING), FIELD(code, HEX), FIELD(share, REAL), { 0 },
+	FIELD(name, STRING), FIELD(library, STRING), FIELD(debug_file, STRING),
+	FIELD(code, HEX),    FIELD(share, REAL),     { 0 },
 };
 #undef SELF
 

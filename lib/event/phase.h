@@ -30,9 +30,10 @@ struct event_phase_time {
 
 struct event_function {
 	const char *name;
-	const char *library; /* path */
-	uint64_t code;       /* the same in every run of the same binary */
-	double share;        /* of the phase's samples */
+	const char *library;    /* path */
+	const char *debug_file; /* the path of a missing file that would give it a name */
+	uint64_t code;          /* the same in every run of the same binary */
+	double share;           /* of the phase's samples */
 };
 
 /* What is known of a phase so far. */

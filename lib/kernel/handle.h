@@ -28,6 +28,7 @@ enum handle_kind {
 	HANDLE_PROC,        /* a file of enum proc_file, read-only */
 	HANDLE_IO,          /* /proc/PID/io */
 	HANDLE_MAPPED_FILE, /* an O_PATH descriptor of the file mapped at an address */
+	HANDLE_DEBUG_FILES, /* those that may hold what was stripped from that file */
 	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
 	HANDLE_COST,        /* nothing but the reply's `cpu_ns`; names no task */
 	HANDLE_KINDS,
@@ -46,6 +47,8 @@ struct handle_request {
 	uint32_t wants; /* of a sampler: a set of enum sampler_want */
 	uint64_t period_ns;
 	uint64_t address;
+	uint64_t end; /* of the mapping that starts there, where known: it spares a search */
+	struct debuglink link;
 	uint32_t data; /* of a marker: not 0 for a watchpoint */
 };
 

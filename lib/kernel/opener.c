@@ -117,7 +117,18 @@ static int open_mapped(const struct handle_request *request)
 {
 	pid_t tid = thread_for(request);
 
-	return tid < 0 ? tid : proc_open_mapped(request->pid, tid, request->address);
+	return tid < 0 ? tid : proc_open_mapped(request->pid, tid, request->address, request->end);
+}
+
+static int open_debug_files(const struct handle_request *request, struct handle_reply *reply)
+{
+	pid_t tid = thread_for(request);
+	int n = tid < 0 ? tid
+	                : proc_open_debug(request->pid, tid, request->address, request->end,
+	                                  &request->link, reply->fds);
+
+	reply->n_fds = MAX(n, 0);
+	return MIN(n, 0);
 }
 
 static int open_proc(const struct handle_request *request)
@@ -165,6 +176,8 @@ static int open_kind(struct opener *opener, const struct handle_request *request
 		return reply_add(reply, proc_open(request->pid, 0, "io", O_RDONLY));
 	case HANDLE_MAPPED_FILE:
 		return reply_add(reply, open_mapped(request));
+	case HANDLE_DEBUG_FILES:
+		return open_debug_files(request, reply);
 	case HANDLE_ADVISER:
 		return reply_add(reply,
 		                 adviser_open(request->pid, &opener->options, opener->quota));

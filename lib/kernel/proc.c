@@ -7,6 +7,7 @@
 #include "util/text.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -242,9 +243,30 @@ static int open_by_path(pid_t number, const char *path)
 	return open_numbered(number, 0, name, O_PATH);
 }
 
-int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address)
+struct mapped {
+	char entry[64]; /* under /proc/PID */
+	char path[PATH_MAX];
+};
+
+static bool read_link(pid_t number, const char *entry, char path[static PATH_MAX])
 {
-	pid_t number = namespace_to_proc(pid, tid);
+	char link[96];
+	ssize_t n;
+
+	snprintf(link, sizeof(link), "/proc/%d/%s", number, entry);
+	n = readlink(link, path, PATH_MAX - 1);
+	path[MAX(n, 0)] = '\0';
+	return n > 0;
+}
+
+static bool is_mapped(pid_t number, uint64_t start, uint64_t end, struct mapped *ret)
+{
+	snprintf(ret->entry, sizeof(ret->entry), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+	return read_link(number, ret->entry, ret->path);
+}
+
+static int search_mapped(pid_t pid, pid_t tid, uint64_t address, struct mapped *ret)
+{
 	CLEANUP(fclosep) FILE *maps = proc_fopen(pid, tid, "maps");
 	CLEANUP(freep) char *line = NULL;
 	size_t capacity = 0;
@@ -252,19 +274,57 @@ int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address)
 	if (!maps)
 		return -errno;
 	while (getline(&line, &capacity, maps) > 0) {
-		char name[64], *rest, *path;
-		unsigned long start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
-		int fd;
+		char *rest;
+		uint64_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, NULL, 16);
 
 		if (address >= end)
 			continue;
-		path = strchr(rest, '/');
-		if (address < start || !path)
-			break;
-		path[strcspn(path, "\n")] = '\0';
-		snprintf(name, sizeof(name), "map_files/%lx-%lx", start, end);
-		fd = open_numbered(number, 0, name, O_PATH);
-		return fd == -EPERM ? open_by_path(number, path) : fd;
+		if (address >= start && is_mapped(namespace_to_proc(pid, tid), start, end, ret))
+			return 0;
+		break;
 	}
 	return -ENOENT;
+}
+
+static int find_mapped(pid_t pid, pid_t tid, uint64_t address, uint64_t end, struct mapped *ret)
+{
+	return is_mapped(namespace_to_proc(pid, tid), address, end, ret)
+	               ? 0
+	               : search_mapped(pid, tid, address, ret);
+}
+
+int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address, uint64_t end)
+{
+	pid_t number = namespace_to_proc(pid, tid);
+	struct mapped mapped;
+	int r;
+
+	r = find_mapped(pid, tid, address, end, &mapped);
+	if (r < 0)
+		return r;
+	r = open_numbered(number, 0, mapped.entry, O_PATH);
+	return r == -EPERM ? open_by_path(number, mapped.path) : r;
+}
+
+/* /proc gives paths as from our root, where it can. A chroot's own path then begins each. */
+int proc_open_debug(pid_t pid, pid_t tid, uint64_t address, uint64_t end,
+                    const struct debuglink *link, int ret[static DEBUGLINK_PLACES])
+{
+	pid_t number = namespace_to_proc(pid, tid);
+	CLEANUP(closep) int root_fd = open_numbered(number, 0, "root", O_PATH);
+	struct mapped mapped;
+	char root[PATH_MAX];
+	size_t length;
+	int r;
+
+	if (root_fd < 0)
+		return root_fd;
+	r = find_mapped(pid, tid, address, end, &mapped);
+	if (r < 0)
+		return r;
+
+	length = read_link(number, "root", root) ? strlen(root) : 0;
+	if (strncmp(mapped.path, root, length) != 0 || mapped.path[length] != '/')
+		length = 0;
+	return (int)debuglink_open(link, root_fd, mapped.path + length, ret);
 }

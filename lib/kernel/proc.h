@@ -3,7 +3,7 @@
 
 /* What /proc tells anyone about a task, by our own pids. A task that is gone gives -ESRCH. */
 
-#include "util/macro.h"
+#include "util/debuglink.h"
 #include <sys/types.h>
 
 #define PROC_NAME_SIZE 16
@@ -58,5 +58,10 @@ int proc_list_children(pid_t pid, pid_t tid, struct pids *children);
 /* Whether its real and effective ids differ, as after the exec of a setuid or setgid program. */
 bool proc_is_setid(pid_t pid);
 
-/* An O_PATH descriptor of the file that a live thread has mapped at an address. */
-int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address);
+/* An O_PATH descriptor of the file that a live thread has mapped at an address. `end` is a guess.
+ */
+int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address, uint64_t end);
+
+/* As debuglink_open() for that file, under the process's root. */
+int proc_open_debug(pid_t pid, pid_t tid, uint64_t address, uint64_t end,
+                    const struct debuglink *link, int ret[static DEBUGLINK_PLACES]);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
+#include "model/record.h"
+#include "util/debuglink.h"
 
 enum proc_file {
 	PROC_FILE_MEM,
@@ -14,13 +14,17 @@ enum proc_file {
 
 struct chain_guide;
 
-/* The way to a live target. The first two return a read-only descriptor or a negative errno. */
+/* The way to a live target. Descriptors are read-only, and a failure is a negative errno. */
 struct target_reader {
 	int (*open_proc)(struct target_reader *reader, pid_t pid, enum proc_file file);
 
-	/* The file that a process has mapped as `path` at an address, as that process sees it. */
-	int (*open_mapped)(struct target_reader *reader, pid_t pid, uint64_t address,
-	                   const char *path);
+	/* The file that a process has mapped there, as that process sees it. */
+	int (*open_mapped)(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap);
+
+	/* As debuglink_open() for that file, under the process's root. */
+	size_t (*open_debug)(struct target_reader *reader, pid_t pid,
+	                     const struct record_mmap *mmap, const struct debuglink *link,
+	                     int ret[static DEBUGLINK_PLACES]);
 
 	/* Asks that a process's samples come with their chains from now on. It may be NULL. */
 	void (*guide)(struct target_reader *reader, pid_t pid, const struct chain_guide *guide);

@@ -25,9 +25,10 @@ struct function {
 	uint64_t end;
 	const char
 		*name; /* readable and never NULL: the symbol, else "library+0xoffset", or "jit" */
-	const char *library; /* the file's path, or NULL */
-	bool named;          /* by a symbol */
-	bool interpreted;    /* its bounds are those of its bytecode, and `library` is its source */
+	const char *library;    /* the file's path, or NULL */
+	const char *debug_file; /* the path of a missing file that would name it, or NULL */
+	bool named;             /* by a symbol */
+	bool interpreted; /* its bounds are those of its bytecode, and `library` is its source */
 	enum function_role role;
 };
 

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 /* Asking the broker for its CPU time costs some, too. */
 #define BROKER_COST_INTERVAL_NS (2 * NS_PER_S)
@@ -91,28 +90,39 @@ static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file fil
 	return open_handle(reader, &request);
 }
 
-/* The provider only finds the file. Opening it here grants nothing that we could not read anyway.
- */
-static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address, const char *path)
+static struct handle_request request_for_mapping(enum handle_kind kind, pid_t pid,
+                                                 const struct record_mmap *mmap)
 {
-	struct handle_request request = {
-		.kind = HANDLE_MAPPED_FILE,
+	return (struct handle_request){
+		.kind = kind,
 		.pid = pid,
 		.tid = pid,
-		.address = address,
+		.address = mmap->start,
+		.end = mmap->end,
 	};
-	CLEANUP(closep) int found = open_handle(reader, &request);
-	struct stat status;
-	char link[32];
-	int fd;
+}
 
-	if (found < 0)
-		return found;
-	if (fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
-		return -ENODEV;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", found);
-	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+/* The provider only finds the file. Opening it here grants nothing that we could not read. */
+static int open_mapped(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap)
+{
+	struct handle_request request = request_for_mapping(HANDLE_MAPPED_FILE, pid, mmap);
+	CLEANUP(closep) int found = open_handle(reader, &request);
+
+	return found < 0 ? found : fd_reopen_regular(found);
+}
+
+static size_t open_debug(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap,
+                         const struct debuglink *link, int ret[static DEBUGLINK_PLACES])
+{
+	struct handle_provider *provider = CONTAINER_OF(reader, struct session, reader)->provider;
+	struct handle_request request = request_for_mapping(HANDLE_DEBUG_FILES, pid, mmap);
+	struct handle_reply reply;
+
+	request.link = *link;
+	if (provider->open(provider, &request, &reply) < 0)
+		return 0;
+	memcpy(ret, reply.fds, reply.n_fds * sizeof(*ret));
+	return reply.n_fds;
 }
 
 static void guide(struct target_reader *reader, pid_t pid, const struct chain_guide *guide)
@@ -193,7 +203,7 @@ int session_new(const struct session_config *config, struct session **ret, struc
 		.marker_clear = marker_clear,
 		.advise = advise,
 	};
-	session->reader = (struct target_reader){ open_proc, open_mapped, guide };
+	session->reader = (struct target_reader){ open_proc, open_mapped, open_debug, guide };
 	session->provider = config->provider;
 
 	raise_file_limit();

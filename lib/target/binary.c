@@ -27,6 +27,9 @@ void binary_free(struct binary *binary)
 	symbols_done(&binary->functions);
 	symbols_done(&binary->variables);
 	frames_done(&binary->frames);
+	lines_done(&binary->lines);
+	binary_free(binary->debug);
+	free(binary->debug_missing);
 	elf_end(binary->elf);
 	if (binary->bytes)
 		munmap(binary->bytes, binary->size);
@@ -191,6 +194,8 @@ bool binary_look(struct binary *binary)
 
 	if (binary->fd < 0)
 		return true;
+	if (binary->debug && !binary_look(binary->debug))
+		return false;
 	if (++binary->looks >= LOOKS_PER_RELEASE)
 		binary_release(binary);
 	return fstat(binary->fd, &status) == 0 && (uint64_t)status.st_size >= binary->size;
@@ -235,6 +240,23 @@ size_t binary_read(const struct binary *binary, uint64_t address, void *buffer, 
 	else
 		memcpy(buffer, binary->bytes + offset, n);
 	return MAX(n, 0);
+}
+
+const Elf64_Shdr *binary_section(const struct binary *binary, const char *name)
+{
+	Elf *elf = binary->elf;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names) < 0)
+		return NULL;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const Elf64_Shdr *header = elf64_getshdr(section);
+
+		if (header && streq(elf_strptr(elf, names, header->sh_name), name))
+			return header;
+	}
+	return NULL;
 }
 
 const Elf64_Phdr *binary_code_segment(const struct binary *binary, uint64_t offset, uint64_t size)

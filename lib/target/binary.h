@@ -7,6 +7,7 @@
  */
 
 #include "target/frames.h"
+#include "target/lines.h"
 #include "target/symbols.h"
 
 struct binary {
@@ -30,6 +31,11 @@ struct binary {
 	struct symbols functions;
 	struct symbols variables;
 	struct frames frames;
+	struct lines lines;
+
+	bool debug_sought;
+	struct binary *debug; /* the separate file with its symbols, or NULL */
+	char *debug_missing;  /* the path where that should be, if it would give names */
 	unsigned users;
 };
 
@@ -57,6 +63,8 @@ const void *binary_bytes(const struct binary *binary, uint64_t address, uint64_t
 
 /* Copies bytes from the segment of `address` without making pages resident. Returns how many. */
 size_t binary_read(const struct binary *binary, uint64_t address, void *buffer, size_t size);
+
+const Elf64_Shdr *binary_section(const struct binary *binary, const char *name);
 
 /* The executable segment that overlaps a range of the file, or NULL. */
 const Elf64_Phdr *binary_code_segment(const struct binary *binary, uint64_t offset, uint64_t size);

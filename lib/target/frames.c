@@ -67,22 +67,6 @@ static bool find_table(struct binary *binary, struct frames *frames)
 	return false;
 }
 
-static const Elf64_Shdr *find_section(Elf *elf, const char *name)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
-
-		if (header && streq(elf_strptr(elf, names, header->sh_name), name))
-			return header;
-	}
-	return NULL;
-}
-
 static bool read_fde(const struct binary *binary, uint64_t address, struct fde_header *ret)
 {
 	const void *bytes = binary_bytes(binary, address, sizeof(*ret));
@@ -101,7 +85,7 @@ static int compare_entries(const void *left, const void *right)
 
 static void build_table(struct binary *binary, struct frames *frames)
 {
-	const Elf64_Shdr *section = find_section(binary->elf, ".eh_frame");
+	const Elf64_Shdr *section = binary_section(binary, ".eh_frame");
 	struct fde_header fde;
 	size_t capacity = 0;
 

@@ -2,9 +2,11 @@ sources = files(
   'binary.c',
   'calls.c',
   'catalog.c',
+  'debug.c',
   'frames.c',
   'launch.c',
   'loops.c',
+  'lines.c',
   'maps.c',
   'module.c',
   'name.c',
@@ -16,4 +18,4 @@ sources = files(
 )
 subdir('python')
 uses = ['arch']
-needs = [dependency('libelf'), dependency('libdw'), cc.find_library('iberty')]
+needs = [dependency('libelf'), dependency('libdw'), dependency('zlib'), cc.find_library('iberty')]

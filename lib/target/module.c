@@ -55,6 +55,7 @@ struct module *module_new(const struct mapping *mapping, struct binary *binary)
 	text = stpcpy(text, name) + 1;
 	stpcpy(text, mapping->path);
 	module->rest.library = text;
+	module->rest.debug_file = binary ? binary->debug_missing : NULL;
 	module->rest.role = role_of(module->runtime, NULL, (struct code){ 0 });
 	return module;
 }
@@ -101,6 +102,7 @@ static struct function *function_new(struct module *module, const struct symbol 
 		.end = symbol->end + module->bias,
 		.name = memcpy(function + 1, name, strlen(name) + 1),
 		.library = module->rest.library,
+		.debug_file = symbol->name ? NULL : module->rest.debug_file,
 		.named = symbol->name,
 	};
 	if (module->runtime != RUNTIME_NONE)

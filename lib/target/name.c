@@ -172,7 +172,7 @@ unsigned name_match(const char *symbol, const char *wanted)
 	if (!strstr(symbol, colon ? colon + 1 : wanted))
 		return 0;
 	if (streq(symbol, wanted))
-		return 5;
+		return NAME_MATCH_MAX;
 
 	/* These pieces of a function are not entered once a call. */
 	if (strstr(symbol, ".cold") || strstr(symbol, ".part.") || strstr(symbol, "omp_fn.") ||

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #define NAME_SIZE_MAX 128
+#define NAME_MATCH_MAX 5
 
 /*
  * A symbol as a person would say it: "Class::method" without namespaces, template arguments and

@@ -7,6 +7,7 @@
  */
 
 #include "target/space.h"
+#include "target/debug.h"
 #include "target/loops.h"
 #include "target/name.h"
 #include "target/python/python.h"
@@ -16,7 +17,6 @@
 #include "util/hash.h"
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* In lines: what is earned, and what may be saved up for a burst of dlopen() calls. */
@@ -104,16 +104,40 @@ void space_note_sample(struct space *space, uint64_t ip, uint64_t time_ns)
 /* A recording may name anything, and merely opening a device can act on it. */
 static int open_local(const struct mapping *mapping)
 {
-	struct stat status;
+	CLEANUP(closep)
+	int fd = mapping->build_id_size > 0 ? open(mapping->path, O_PATH | O_CLOEXEC) : -1;
 
-	if (mapping->build_id_size == 0 || stat(mapping->path, &status) < 0 ||
-	    !S_ISREG(status.st_mode))
-		return -ENOENT;
-	return open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return fd < 0 ? -ENOENT : fd_reopen_regular(fd);
+}
+
+static size_t open_local_debug(const char *path, const struct debuglink *link, int *ret)
+{
+	CLEANUP(closep) int root_fd = open("/", O_PATH | O_CLOEXEC);
+
+	return debuglink_open(link, root_fd, path, ret);
+}
+
+static void seek_debug(struct space *space, const struct record_mmap *mmap, struct binary *binary)
+{
+	struct target_reader *reader = space->reader;
+	int fds[DEBUGLINK_PLACES];
+	struct debuglink link;
+	size_t n;
+
+	binary->debug_sought = true;
+	if (!binary_look(binary) || !debug_wanted(binary, &link))
+		return;
+
+	n = reader ? reader->open_debug(reader, space->pid, mmap, &link, fds)
+	           : open_local_debug(mmap->path, &link, fds);
+	FOREACH(fd, fds, n)
+		debug_offer(binary, *fd);
+	binary->debug_missing = debug_missing(binary, mmap->path);
 }
 
 static struct binary *open_binary(struct space *space, const struct mapping *mapping)
 {
+	struct record_mmap mmap = { mapping->start, mapping->end, .path = mapping->path };
 	struct binary *binary;
 	int fd;
 
@@ -125,13 +149,14 @@ static struct binary *open_binary(struct space *space, const struct mapping *map
 		return catalog_adopt(space->catalog, binary);
 	}
 
-	fd = space->reader ? space->reader->open_mapped(space->reader, space->pid, mapping->start,
-	                                                mapping->path)
+	fd = space->reader ? space->reader->open_mapped(space->reader, space->pid, &mmap)
 	                   : open_local(mapping);
 	binary = fd < 0 ? NULL : catalog_open(space->catalog, fd);
 	if (binary && mapping->build_id_size > 0 &&
 	    !binary_has_build_id(binary, mapping->build_id, mapping->build_id_size))
 		catalog_put(TAKE_PTR(binary));
+	if (binary && !binary->debug_sought)
+		seek_debug(space, &mmap, binary);
 	return binary;
 }
 
@@ -281,11 +306,16 @@ static const struct function *function_named(struct image *image, const char *na
 
 		match = symbols_function_named(module->binary, name, &address);
 		address += module->bias;
-		if (match == 0)
+		if (match == 0) {
 			module->lacks = hash;
-		/* On a tie the lower address wins: a program lies below its libraries. */
-		else if ((match > best || (match == best && address < best_address)) &&
-		         !is_unmapped(space, address)) {
+			continue;
+		}
+
+		/* The system's libraries come last. On a tie, a program lies below its libraries.
+		 */
+		match += module->runtime == RUNTIME_SYSTEM ? 0 : NAME_MATCH_MAX;
+		if ((match > best || (match == best && address < best_address)) &&
+		    !is_unmapped(space, address)) {
 			best = match;
 			best_address = address;
 		}
@@ -312,12 +342,22 @@ static size_t loops(struct image *image, const struct function *function, struct
 	return n;
 }
 
+/* Nobody looks for their loop in libc, whose debug file is often installed and slow to inflate. */
 static bool locate(struct image *image, const struct function *function, uint64_t address,
                    struct source_line *ret)
 {
 	struct space *space = CONTAINER_OF(image, struct space, image);
+	const struct module *module;
+	struct place place;
 
-	return function->interpreted && python_locate(space, function, address, ret);
+	if (function->interpreted)
+		return python_locate(space, function, address, ret);
+
+	place = space_place(space, address, false);
+	module = place.module;
+	return place.function == function && place.site && module->runtime != RUNTIME_SYSTEM &&
+	       binary_look(module->binary) &&
+	       lines_locate(module->binary, address - module->bias, ret);
 }
 
 struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog *catalog,

@@ -12,6 +12,8 @@
 #define RESOLVER_SIZE_MAX 1024
 #define VARIANTS_MAX 32
 
+#define VERSION_HIDDEN 0x8000
+
 struct symbol_entry {
 	uint64_t start;
 	uint32_t index;
@@ -36,6 +38,8 @@ static size_t find_table(struct binary *binary, uint32_t type, struct symbols *s
 
 		data = elf_rawdata(section, NULL);
 		if (data && data->d_buf) {
+			symbols->dynamic = type == SHT_DYNSYM;
+			symbols->elf = binary->elf;
 			symbols->table = data->d_buf;
 			symbols->names = header->sh_link;
 			return data->d_size / sizeof(Elf64_Sym);
@@ -46,12 +50,14 @@ static size_t find_table(struct binary *binary, uint32_t type, struct symbols *s
 
 static size_t find_best_table(struct binary *binary, struct symbols *symbols)
 {
-	return find_table(binary, SHT_SYMTAB, symbols) ?: find_table(binary, SHT_DYNSYM, symbols);
+	size_t n = binary->debug ? find_table(binary->debug, SHT_SYMTAB, symbols) : 0;
+
+	return n ?: find_table(binary, SHT_SYMTAB, symbols) ?: find_table(binary, SHT_DYNSYM, symbols);
 }
 
-static const char *name_of(const struct binary *binary, const struct symbols *symbols, size_t index)
+static const char *name_of(const struct symbols *symbols, size_t index)
 {
-	const char *name = elf_strptr(binary->elf, symbols->names, symbols->table[index].st_name);
+	const char *name = elf_strptr(symbols->elf, symbols->names, symbols->table[index].st_name);
 
 	return name && *name ? name : NULL;
 }
@@ -140,7 +146,7 @@ static struct symbol find(struct binary *binary, struct symbols *symbols, unsign
 	}
 	while (low-- > 0 && symbols->entries[low].start == symbols->entries[high - 1].start) {
 		const struct symbol_entry *entry = &symbols->entries[low];
-		const char *name = name_of(binary, symbols, entry->index);
+		const char *name = name_of(symbols, entry->index);
 		uint64_t size = entry->variant ? 0 : symbols->table[entry->index].st_size;
 
 		best.start = entry->start;
@@ -185,9 +191,26 @@ uint64_t symbols_defined(struct binary *binary, const char *name, unsigned type,
 
 	for (size_t i = 0; i < n; i++)
 		if (defines(&symbols.table[i], type) && symbols.table[i].st_size >= size_min &&
-		    streq(name_of(binary, &symbols, i), name))
+		    streq(name_of(&symbols, i), name))
 			return symbols.table[i].st_value;
 	return 0;
+}
+
+/*
+ * Whether it is only kept for old programs, as glibc's step() is: no new one can call it. .dynsym
+ * says so in .gnu.version, and .symtab with one @ in the name, where the current version has two.
+ */
+static bool is_retired(const struct binary *binary, const struct symbols *symbols, size_t index)
+{
+	const Elf64_Shdr *versions =
+		symbols->dynamic ? binary_section(binary, ".gnu.version") : NULL;
+	const char *at = strchr(name_of(symbols, index), '@');
+	Elf64_Versym version = 0;
+
+	if (versions)
+		binary_read(binary, versions->sh_addr + index * sizeof(version), &version,
+		            sizeof(version));
+	return version & VERSION_HIDDEN || (at && at[1] != '@');
 }
 
 unsigned symbols_function_named(struct binary *binary, const char *name, uint64_t *ret_address)
@@ -198,10 +221,10 @@ unsigned symbols_function_named(struct binary *binary, const char *name, uint64_
 
 	for (size_t i = 0; i < n; i++) {
 		const char *symbol =
-			defines(&symbols.table[i], STT_FUNC) ? name_of(binary, &symbols, i) : NULL;
+			defines(&symbols.table[i], STT_FUNC) ? name_of(&symbols, i) : NULL;
 		unsigned match = symbol ? name_match(symbol, name) : 0;
 
-		if (match > best) {
+		if (match > best && !is_retired(binary, &symbols, i)) {
 			best = match;
 			*ret_address = symbols.table[i].st_value;
 		}

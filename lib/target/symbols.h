@@ -16,6 +16,8 @@ struct symbol {
 
 struct symbols {
 	bool loaded;
+	bool dynamic;
+	Elf *elf; /* the binary's, or its debug file's */
 	const Elf64_Sym *table;
 	size_t names; /* the section that holds them */
 	struct symbol_entry *entries;

@@ -2,6 +2,7 @@
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void closep(int *fd)
@@ -12,6 +13,18 @@ void closep(int *fd)
 		close(*fd);
 	*fd = -1;
 	errno = saved;
+}
+
+int fd_reopen_regular(int fd)
+{
+	struct stat status;
+	char link[32];
+
+	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+		return -ENODEV;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
 }
 
 int fd_write_all(int fd, const void *data, size_t size)

@@ -19,6 +19,9 @@ void closep(int *fd);
 DEFINE_CLEANUP(FILE *, fclose);
 DEFINE_CLEANUP(DIR *, closedir);
 
+/* Opens for reading what an O_PATH descriptor stands for, unless merely that could act on it. */
+int fd_reopen_regular(int fd);
+
 int fd_write_all(int fd, const void *data, size_t size);
 
 /* Reads up to size - 1 bytes from the start of a file and terminates them. Returns their number. */

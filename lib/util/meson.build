@@ -1,6 +1,7 @@
 sources = files(
   'array.c',
   'buffer.c',
+  'debuglink.c',
   'error.c',
   'fd.c',
   'format.c',

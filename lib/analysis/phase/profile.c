@@ -99,6 +99,7 @@ size_t profile_functions(const struct profile *profile, struct event_function *r
 		ret[i] = (struct event_function){
 			.name = hot[i].function->name,
 			.library = hot[i].function->library,
+			.debug_file = hot[i].function->debug_file,
 			.code = hot[i].function->code,
 			.share = (double)hot[i].samples / profile->samples,
 		};

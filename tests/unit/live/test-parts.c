@@ -117,14 +117,14 @@ END_TEST
 
 START_TEST(a_mapped_file_is_found_by_any_address_in_it)
 {
-	CLEANUP(closep) int fd = proc_open_mapped(getpid(), getpid(), (uintptr_t)add_tests);
+	CLEANUP(closep) int fd = proc_open_mapped(getpid(), getpid(), (uintptr_t)add_tests, 0);
 	struct stat found, program;
 
 	ck_assert_int_eq(fstat(fd, &found), 0);
 	ck_assert_int_eq(stat("/proc/self/exe", &program), 0);
 	ck_assert_uint_eq(found.st_ino, program.st_ino);
-	ck_assert_int_eq(proc_open_mapped(getpid(), getpid(), 1), -ENOENT);
-	ck_assert_int_eq(proc_open_mapped(getpid(), getpid(), (uintptr_t)&found), -ENOENT);
+	ck_assert_int_eq(proc_open_mapped(getpid(), getpid(), 1, 0), -ENOENT);
+	ck_assert_int_eq(proc_open_mapped(getpid(), getpid(), (uintptr_t)&found, 0), -ENOENT);
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "self.h"
+#include "kernel/proc.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,16 +12,28 @@ static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file fil
 	            O_RDONLY | O_CLOEXEC);
 }
 
-static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address, const char *path)
+static int open_mapped(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap)
 {
 	if (CONTAINER_OF(reader, struct self, reader)->deny_files)
 		return -EACCES;
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return open(mmap->path, O_RDONLY | O_CLOEXEC);
+}
+
+static size_t open_debug(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap,
+                         const struct debuglink *link, int ret[static DEBUGLINK_PLACES])
+{
+	int n = proc_open_debug(pid, pid, mmap->start, mmap->end, link, ret);
+
+	return MAX(n, 0);
 }
 
 void self_init(struct self *self)
 {
-	*self = (struct self){ .reader = { .open_proc = open_proc, .open_mapped = open_mapped } };
+	*self = (struct self){ .reader = {
+				       .open_proc = open_proc,
+				       .open_mapped = open_mapped,
+				       .open_debug = open_debug,
+			       } };
 	catalog_init(&self->catalog);
 	self->space = space_new(getpid(), &self->reader, &self->catalog, NULL);
 }

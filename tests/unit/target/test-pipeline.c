@@ -57,7 +57,7 @@ static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file fil
 	return fd;
 }
 
-static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address, const char *path)
+static int open_mapped(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap)
 {
 	return -ESRCH;
 }

@@ -14,10 +14,12 @@
 #define TRAP_FLAG 0x100
 
 /* Each kernel fills its frame with its argument, a return address that is not its own. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are pieces of a string */
 #define KERNEL(name, directive, body)                                          \
 	extern const uint8_t name[], name##_end[];                             \
 	__asm__(".text\n" #name ":\n" directive(".cfi_startproc\n") body #name \
 	        "_end:\n" directive(".cfi_endproc\n"))
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define EMPTY_TABLE(text) text
 #define NO_TABLE(text)
 

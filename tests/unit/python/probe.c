@@ -48,9 +48,15 @@ static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file fil
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static int open_mapped(struct target_reader *reader, pid_t pid, uint64_t address, const char *path)
+static int open_mapped(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap)
 {
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return open(mmap->path, O_RDONLY | O_CLOEXEC);
+}
+
+static size_t open_debug(struct target_reader *reader, pid_t pid, const struct record_mmap *mmap,
+                         const struct debuglink *link, int ret[static DEBUGLINK_PLACES])
+{
+	return 0;
 }
 
 static void guide(struct target_reader *reader, pid_t pid, const struct chain_guide *guide)
@@ -165,7 +171,7 @@ static void answer(struct probe *probe, const char *command, const char *argumen
 int main(int argc, char **argv)
 {
 	struct job_options options = { .code_source = "clock", .memory_source = "none" };
-	static struct probe probe = { .reader = { open_proc, open_mapped, guide } };
+	static struct probe probe = { .reader = { open_proc, open_mapped, open_debug, guide } };
 	char line[512], command[16], argument[256];
 	struct error error = { 0 };
 	struct catalog catalog;

@@ -109,6 +109,8 @@ static void code_function(struct entry_coder *coder, struct function *function)
 	TEXT(5, function->library);
 	NUMBER(6, function->named);
 	ENUM(7, function->role, FUNCTION_SPIN, 2);
+	NUMBER(8, function->interpreted);
+	TEXT(9, function->debug_file);
 }
 
 static void code_access(struct entry_coder *coder, struct access *access)

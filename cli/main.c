@@ -21,7 +21,7 @@ static const struct command {
 	{ "status", command_status, "loop, phases, predictions and cost of a job", NULL },
 	{ "watch", command_watch, "live status lines, or with --json every event", NULL },
 	{ "top", command_top, "all jobs on one screen", NULL },
-	{ "wait", command_wait, "wait for a loop, a number of steps or a stall", NULL },
+	{ "wait", command_wait, "wait for a loop, a number of steps or a hang", NULL },
 	{ "explain", command_explain, "why a step was slow", "Understand it" },
 	{ "report", command_report, "summary and findings, as text or a page", NULL },
 	{ "diff", command_diff, "the change in step time between two runs", NULL },

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define STEPS_KEPT 4096
@@ -22,6 +23,7 @@ struct top {
 	struct run run;
 	struct client *client;
 	struct event_parser parser;
+	const char *path;
 	struct log_reader reader;
 	struct top_screen screen;
 };
@@ -95,11 +97,36 @@ static int next_event(struct top *top, struct event *ret, struct error *error)
 	return r == -EAGAIN ? 0 : r;
 }
 
+static int open_log(struct top *top)
+{
+	int fd = open(top->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0)
+		return -errno;
+	log_reader_done(&top->reader);
+	closep(&top->reader.fd);
+	run_done(&top->run);
+	top->reader = (struct log_reader){ .fd = fd, .follow = true };
+	return 0;
+}
+
+/* A run that starts puts the earlier log aside, and writes a new one under its name. */
+static bool is_replaced(const struct top *top)
+{
+	struct stat named, held;
+
+	return top->path && stat(top->path, &named) == 0 && fstat(top->reader.fd, &held) == 0 &&
+	       (named.st_dev != held.st_dev || named.st_ino != held.st_ino);
+}
+
 static int update(struct top *top, struct error *error)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	struct event event;
 	int r;
+
+	if (is_replaced(top) && (r = open_log(top)) < 0)
+		return error_set(error, r, "cannot open %s: %m", top->path);
 
 	while ((r = next_event(top, &event, error)) > 0)
 		if (run_add(&top->run, &event) < 0)
@@ -123,15 +150,15 @@ static int update(struct top *top, struct error *error)
 static int follow(const struct cli *cli, const char *argument, bool expand)
 {
 	CLEANUP(top_done)
-	struct top top = { .run.max_steps = STEPS_KEPT, .reader = { .fd = -1, .follow = true } };
+	struct top top = { .run.max_steps = STEPS_KEPT, .reader.fd = -1 };
 	struct watch_request request = { argument ? view_parse_pid(argument) : 0, .backlog = true,
 		                         .follow = true };
 	struct pollfd keys = { .fd = STDIN_FILENO, .events = POLLIN };
 	struct error error;
 
 	if (argument && request.pid == 0) {
-		top.reader.fd = open(argument, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		if (top.reader.fd < 0)
+		top.path = argument;
+		if (open_log(&top) < 0)
 			return cli_fail("cannot open %s: %m", argument);
 	} else if (view_watch(cli, &request, &top.client) != EXIT_SUCCESS) {
 		return EXIT_FAILURE;

@@ -10,8 +10,9 @@ phasectl-top - show all jobs on one screen
 
 # DESCRIPTION
 
-Shows the daemon's jobs, one of them, or a log as it grows. Each job has a row,
-and a note on what is most worth knowing.
+Shows the daemon's jobs, one of them, or a log as it grows, and the next run's
+when that takes its name. Each job has a row, and a note on what is most worth
+knowing.
 
 STEP is the median of the latest 32 steps, and LATEST draws them. TREND covers
 the latest 240. WORK, WAIT (blocked, or spinning in OpenMP or MPI) and RUNQ

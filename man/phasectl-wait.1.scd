@@ -16,9 +16,9 @@ line about it. *--iterations* and *--loop* return at once if they already hold.
 # OPTIONS
 
 *--stalled*
-	The job hangs: a step is overdue, and *wait* has seen no progress in any of
-	its processes for 10 seconds, twenty steps, and twice the longest earlier
-	pause. See HANGS.
+	The job hangs: it has made steps, the next is overdue, and *wait* has seen
+	no progress in any of its processes for 10 seconds, twenty steps, and twice
+	the longest earlier pause. See HANGS.
 
 *--for* _DURATION_
 	With *--stalled*, the span without progress, in place of those three.

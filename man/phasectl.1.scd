@@ -38,7 +38,7 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 	See jobs live.
 
 *wait*
-	Wait for a loop, a number of steps or a stall.
+	Wait for a loop, a number of steps or a hang.
 
 *explain*, *report*, *diff*, *export*
 	Say why a step was slow, sum a run up, compare two, or convert a log.

@@ -81,9 +81,9 @@ static int thin(struct run_loop *loop)
  */
 static int make_room(struct run_loop *loop, const struct run *run)
 {
-	const struct run_step *last = loop->n_steps > 0 ? &loop->steps[loop->n_steps - 1] : NULL;
+	if (loop->n_steps > 0 && !survives(loop, &loop->steps[loop->n_steps - 1])) {
+		const struct run_step *last = &loop->steps[loop->n_steps - 1];
 
-	if (last && !survives(loop, last)) {
 		if (last->first_part + last->n_parts == loop->n_parts)
 			loop->n_parts = last->first_part;
 		loop->n_steps--;

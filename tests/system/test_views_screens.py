@@ -71,6 +71,10 @@ def test_top_follows_opens_and_survives_a_resize(tmux, tmp_path, no_color):
     tmux("resize-window", "-x", 10, "-y", 2)
     tmux("resize-window", "-x", 140, "-y", 30)
     tmux.expect("▄" * 32)
+
+    path.rename(tmp_path / "log.old")
+    Log("j2", ["second"]).steps(5).save(path)
+    assert "solver" not in tmux.expect("second")
     tmux("send-keys", "q")
     wait_for(lambda: not tmux("list-sessions"), "top to quit")
 

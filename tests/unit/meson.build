@@ -22,6 +22,7 @@ subdir('insight')
 subdir('forecast')
 subdir('daemon')
 subdir('client')
+subdir('cli')
 
 check = dependency('check')
 harness = static_library('harness', 'main.c', sim_sources, dependencies: [core, check])

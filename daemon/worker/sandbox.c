@@ -158,6 +158,7 @@ static int filter_calls(void)
 		{ "mprotect", 2, PROT_EXEC, 0 },
 		{ "ioctl", 1, _IOC_TYPEMASK << _IOC_TYPESHIFT,
 		  _IOC_TYPE(PERF_EVENT_IOC_ENABLE) << _IOC_TYPESHIFT },
+		{ "ioctl", 1, UINT32_MAX, PIDFD_GET_EXIT },
 		{ "fcntl", 1, UINT32_MAX, F_DUPFD_CLOEXEC },
 		{ "fcntl", 1, UINT32_MAX, F_GETFD },
 		{ "fcntl", 1, UINT32_MAX, F_SETFD },

@@ -56,6 +56,7 @@ struct analysis {
 	struct tally *tally; /* NULL without counters */
 	struct alerts alerts;
 	struct apply *apply;
+	struct hindrances hindrances;
 
 	uint64_t n_samples;
 	uint64_t last_sample_ns;
@@ -146,6 +147,7 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 	analysis->n_samples++;
 	analysis->recent_cpu_ns = recent_cpu_ns(analysis, sample->time_ns) + sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
+	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
 	backlog_add(&analysis->backlog, sample);
 	account_sample(analysis->account, sample);
 	stall_sample(analysis->alerts.stall, sample);
@@ -237,6 +239,11 @@ static void close_steps(struct analysis *analysis, uint64_t now_ns)
 
 void analysis_record(struct analysis *analysis, const struct record *record)
 {
+	if (record->type == RECORD_HINDRANCE) {
+		hindrances_record(&analysis->hindrances, record);
+		return;
+	}
+
 	/* The detectors go with their thread, so take what they still hold. */
 	if (record->type == RECORD_EXIT && record->tid == detectors_leader(analysis->detectors)) {
 		detectors_finish(analysis->detectors);
@@ -404,6 +411,9 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
 	status.reason = detectors_reason(analysis->detectors);
 	if (analysis->activity == ACTIVITY_IDLE && !line->loop)
 		status.reason = "the process hardly runs";
+	if (!line->loop && !analysis->bystander)
+		status.reason = hindrances_reason(&analysis->job->hindrances, &analysis->hindrances)
+		                        ?: status.reason;
 	event.status = status;
 	event_emit(&analysis->sink, &event);
 }

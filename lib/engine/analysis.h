@@ -8,6 +8,7 @@
 
 #include "analysis/loop/detectors.h"
 #include "engine/engine.h"
+#include "engine/hindrance.h"
 
 struct analysis;
 
@@ -21,6 +22,8 @@ struct job_context {
 	enum accounting accounting;
 	const char *const *counter_names;
 	size_t n_counters;
+	struct hindrances hindrances;
+	bool starved; /* the budget allows far fewer samples than are asked for */
 };
 
 struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image);

@@ -36,6 +36,11 @@ void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack)
 		with_stack ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
 }
 
+void budget_earn(struct budget *budget, uint64_t cpu_ns)
+{
+	budget->new_job_ns += (double)cpu_ns;
+}
+
 void budget_hit(struct budget *budget)
 {
 	budget->new_hits_ns += budget->costs.hit_ns;

@@ -32,6 +32,8 @@ struct budget {
 void budget_init(struct budget *budget, double share);
 
 void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack);
+/* For CPU time of the job that no sample stands for. */
+void budget_earn(struct budget *budget, uint64_t cpu_ns);
 void budget_hit(struct budget *budget);
 void budget_settle(struct budget *budget, const struct costs *costs);
 

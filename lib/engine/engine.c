@@ -15,6 +15,9 @@
 #define RATE_STEP 1.2
 #define RATE_HOLD_NS (500 * NS_PER_MS)
 
+/* With less than this share of the rate that it asks for, a search may fail for that alone. */
+#define STARVED_SHARE 0.25
+
 /* Gaps of one kind are added up for so long. */
 #define GAP_EVERY_NS (250 * NS_PER_MS)
 
@@ -29,6 +32,7 @@ struct engine {
 	struct map analyses; /* pid -> struct analysis * */
 	struct budget budget;
 	struct event_end totals;
+	struct event_ending ending; /* of the first process */
 
 	char source_names[3][16];
 	struct event_sources sources;
@@ -167,6 +171,10 @@ int engine_process(struct engine *engine, uint64_t time_ns, pid_t pid,
 	end_analysis(engine, pid);
 	stamp_event(engine,
 	            &(struct event){ .type = EVENT_PROCESS, .pid = pid, .process = *process });
+	if (process->ending && pid == engine->pid && !engine->totals.ending) {
+		engine->ending = *process->ending;
+		engine->totals.ending = &engine->ending;
+	}
 	if (process->state == PROCESS_EXIT)
 		return 0;
 
@@ -208,11 +216,20 @@ void engine_record(struct engine *engine, const struct record *record)
 	struct analysis *analysis;
 
 	advance(engine, record->time_ns);
+	if (record->type != RECORD_HINDRANCE || record->pid == 0)
+		hindrances_record(&engine->job.hindrances, record);
 	switch (record->type) {
 	case RECORD_SAMPLE:
 		engine->totals.samples++;
 		engine->totals.memory_samples += record->sample.has_address;
 		engine->totals.branch_records += record->sample.n_branches;
+		if (record->pid == 0)
+			budget_sample(&engine->budget, record->sample.period_ns,
+			              record->sample.stack_size > 0);
+		return;
+	case RECORD_BRIEF:
+		engine->totals.brief_processes++;
+		budget_earn(&engine->budget, record->brief.unsampled_ns);
 		return;
 	case RECORD_GAP:
 		note_gap(engine, record);
@@ -220,6 +237,7 @@ void engine_record(struct engine *engine, const struct record *record)
 	case RECORD_MARK:
 		budget_hit(&engine->budget);
 		break;
+	case RECORD_HINDRANCE:
 	case RECORD_WAIT:
 	case RECORD_USAGE:
 	case RECORD_HOLD:
@@ -289,6 +307,7 @@ static void meet_demand(struct engine *engine, const struct demand *demand)
 	const struct demand *asked = demand->rate_hz > 0 ? demand : &idle;
 	double rate_hz = budget_rate_hz(&engine->budget, asked);
 
+	engine->job.starved = rate_hz < STARVED_SHARE * asked->rate_hz;
 	set_rate(engine, rate_hz, asked->stacks,
 	         rate_hz < asked->rate_hz ? "budget"
 	         : asked->learning        ? "learning"

@@ -4,6 +4,7 @@ sources = files(
   'backlog.c',
   'budget.c',
   'engine.c',
+  'hindrance.c',
 )
 uses = ['analysis']
 needs = []

@@ -51,6 +51,15 @@ const struct field event_start_fields[] = {
 };
 #undef SELF
 
+#define SELF struct event_ending
+static const struct field event_ending_fields[] = {
+	FIELD(exit_code, ORDINAL),
+	FIELD(signal, ID),
+	FIELD(out_of_memory, FLAG),
+	{ 0 },
+};
+#undef SELF
+
 #define SELF struct event_process
 const struct field event_process_fields[] = {
 	FIELD_NAMED(state, process_state_names),
@@ -59,6 +68,7 @@ const struct field event_process_fields[] = {
 	FIELD(rank, ORDINAL),
 	FIELD(ranks, ID),
 	FIELD(existing, FLAG),
+	FIELD_STRUCT(ending, MERGED, event_ending_fields),
 	{ 0 },
 };
 #undef SELF
@@ -108,9 +118,15 @@ const struct field event_status_fields[] = {
 
 #define SELF struct event_end
 const struct field event_end_fields[] = {
-	FIELD(reason, STRING),        FIELD(overhead, REAL),
-	FIELD(samples, COUNT),        FIELD(memory_samples, COUNT),
-	FIELD(branch_records, COUNT), FIELD(lost, COUNT),
-	FIELD(attach_ns, COUNT),      { 0 },
+	FIELD(reason, STRING),
+	FIELD(overhead, REAL),
+	FIELD(samples, COUNT),
+	FIELD(memory_samples, COUNT),
+	FIELD(branch_records, COUNT),
+	FIELD(lost, COUNT),
+	FIELD(attach_ns, COUNT),
+	FIELD(brief_processes, COUNT),
+	FIELD_STRUCT(ending, MERGED, event_ending_fields),
+	{ 0 },
 };
 #undef SELF

@@ -57,6 +57,13 @@ struct event_start {
 	uint64_t total; /* iterations that the user expects */
 };
 
+/* How a process ended. */
+struct event_ending {
+	int64_t exit_code; /* negative if it was killed */
+	uint64_t signal;
+	bool out_of_memory;
+};
+
 struct event_process {
 	enum process_state state;
 	uint64_t ppid;
@@ -65,6 +72,7 @@ struct event_process {
 	int64_t rank;
 	uint64_t ranks;
 	bool existing; /* it ran before the job began */
+	const struct event_ending *ending;
 };
 
 struct event_source {
@@ -113,6 +121,8 @@ struct event_end {
 	uint64_t branch_records;
 	uint64_t lost;
 	uint64_t attach_ns; /* our CPU time before following began, which `overhead` leaves out */
+	uint64_t brief_processes;          /* that ended without having been announced */
+	const struct event_ending *ending; /* of the first process */
 };
 
 extern const char *const process_state_names[];

@@ -24,7 +24,11 @@ enum {
 	STAT_USER_TICKS = 14,
 	STAT_SYSTEM_TICKS = 15,
 	STAT_RESIDENT_PAGES = 24,
+	STAT_WAITING = 35,
+	STAT_EXIT_CODE = 52,
 };
+
+#define PIDFD_MASK_EXIT 8
 
 void pids_done(struct pids *pids)
 {
@@ -229,6 +233,33 @@ bool proc_is_setid(pid_t pid)
 
 	return proc_read(pid, 0, "status", status, sizeof(status)) > 0 &&
 	       (ids_differ(status, "Uid:") || ids_differ(status, "Gid:"));
+}
+
+static uint64_t stat_field(const char *text, int field)
+{
+	const char *next = strrchr(text, ')');
+
+	for (int i = STAT_PPID - 1; next && i <= field; i++)
+		next = strchr(next + 1, ' ');
+	return next ? strtoull(next, NULL, 10) : 0;
+}
+
+/* A zombie has it in /proc until its parent has waited, and from then on the pidfd has. */
+int proc_wait_status(pid_t pid, int pidfd)
+{
+	struct pidfd_exit info = { .mask = PIDFD_MASK_EXIT };
+	char text[1024];
+	ssize_t n = proc_read(pid, 0, "stat", text, sizeof(text));
+
+	if (ioctl(pidfd, PIDFD_GET_EXIT, &info) == 0 && info.mask & PIDFD_MASK_EXIT)
+		return info.status;
+	if (n < 0)
+		return (int)n;
+
+	/* Both fields read as 0 to one who may not look. */
+	if (!(stat_field(text, STAT_FLAGS) & PF_EXITING) || !stat_field(text, STAT_WAITING))
+		return -EACCES;
+	return (int)stat_field(text, STAT_EXIT_CODE);
 }
 
 /* The way without privileges. Of deleted files it reaches only the program itself. */

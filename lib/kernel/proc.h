@@ -4,6 +4,7 @@
 /* What /proc tells anyone about a task, by our own pids. A task that is gone gives -ESRCH. */
 
 #include "util/debuglink.h"
+#include <sys/ioctl.h>
 #include <sys/types.h>
 
 #define PROC_NAME_SIZE 16
@@ -20,6 +21,15 @@ struct proc_stat {
 	uint64_t system_ns;
 	uint64_t resident_bytes;
 };
+
+/* PIDFD_GET_INFO, which tells of an exit since Linux 6.15. Older headers lack it. */
+struct pidfd_exit {
+	uint64_t mask;
+	uint8_t others[52];
+	int32_t status;
+};
+
+#define PIDFD_GET_EXIT _IOWR(0xff, 11, struct pidfd_exit)
 
 struct pids {
 	pid_t *items;
@@ -57,6 +67,9 @@ int proc_list_children(pid_t pid, pid_t tid, struct pids *children);
 
 /* Whether its real and effective ids differ, as after the exec of a setuid or setgid program. */
 bool proc_is_setid(pid_t pid);
+
+/* What wait() says of a process that has ended, or a negative errno where that cannot be known. */
+int proc_wait_status(pid_t pid, int pidfd);
 
 /* An O_PATH descriptor of the file that a live thread has mapped at an address. `end` is a guess.
  */

@@ -12,7 +12,7 @@ int ring_map(struct ring *ring, int fd, size_t size)
 	size = MAX(size, page_size);
 	page = mmap(NULL, page_size + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (page == MAP_FAILED)
-		return -errno;
+		return errno == EPERM ? -ENOBUFS : -errno;
 	*ring = (struct ring){ .page = page, .size = size };
 	return 0;
 }

@@ -15,7 +15,7 @@ struct ring {
 	uint64_t tail;
 };
 
-/* Rounds the size up to a page. -EPERM means that it is over the limit on locked memory. */
+/* Rounds the size up to a page. -ENOBUFS means that it is over the limit on locked memory. */
 int ring_map(struct ring *ring, int fd, size_t size);
 void ring_unmap(struct ring *ring);
 

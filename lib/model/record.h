@@ -25,11 +25,21 @@ enum record_type {
 	RECORD_USAGE,
 	RECORD_FORK, /* a new thread, or where pid == tid a new process */
 	RECORD_EXEC,
-	RECORD_EXIT, /* of a thread, or where pid == tid of the process */
+	RECORD_EXIT,  /* of a thread, or where pid == tid of the process */
+	RECORD_BRIEF, /* a process has ended unannounced; its samples came with pid 0 */
+	RECORD_HINDRANCE,
 	RECORD_MMAP,
 	RECORD_GAP,
 	RECORD_HOLD, /* a process was found stopped or frozen, or no longer so */
 	RECORD_AFFINITY,
+};
+
+/* What keeps us from seeing a process, or with pid 0 any of the job. */
+enum hindrance {
+	HINDRANCE_32_BIT,
+	HINDRANCE_SYMBOLS,
+	HINDRANCE_LOCKED_MEMORY,
+	HINDRANCE_OPEN_FILES,
 };
 
 enum memory_level {
@@ -51,6 +61,7 @@ struct record_sample {
 	uint64_t ip;        /* in user code, also for a sample taken in the kernel; 0 if unknown */
 	uint64_t period_ns; /* the CPU time that it stands for; 0 where the period counts events */
 	bool kernel;
+	bool is_32_bit;
 	bool memory_only; /* from an event that samples loads or stores, not code */
 
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
@@ -113,6 +124,12 @@ struct record_task {
 	pid_t ppid;
 	bool existing;    /* an EXEC that stands for a process found running */
 	const char *name; /* comm, or NULL */
+	bool has_ending;
+	struct event_ending ending;
+};
+
+struct record_brief {
+	uint64_t unsampled_ns; /* of its CPU time, what no sample stood for */
 };
 
 struct record_mmap {
@@ -136,6 +153,8 @@ struct record {
 		struct record_wait wait;
 		struct record_usage usage;
 		struct record_task task;
+		struct record_brief brief;
+		enum hindrance hindrance;
 		struct record_mmap mmap;
 		struct event_gap gap;
 		struct record_hold hold;

@@ -28,6 +28,7 @@ struct process {
 	struct space *space;
 	struct launch *launch; /* NULL until the engine has been told of the process */
 	pid_t ppid;
+	uint32_t hindrances; /* a bit for each that the engine has been told of */
 };
 
 struct pipeline {
@@ -91,6 +92,8 @@ static void announce(struct pipeline *pipeline, const struct record *record,
 	if (!process->launch)
 		return;
 
+	if (record->type == RECORD_EXIT && record->task.has_ending)
+		event.ending = &record->task.ending;
 	launch_describe(process->launch, words, &event);
 	engine_process(pipeline->engine, record->time_ns, record->pid, &event,
 	               recorder_process(pipeline->recorder, record->time_ns, record->pid, &event,
@@ -234,6 +237,17 @@ static uint32_t estimate_weight_ns(struct pipeline *pipeline, const struct recor
 	return gap_ns;
 }
 
+static void report_hindrance(struct pipeline *pipeline, struct process *process,
+                             const struct record *sample, enum hindrance hindrance)
+{
+	struct record record = { RECORD_HINDRANCE, sample->time_ns, sample->pid, sample->pid,
+		                 .hindrance = hindrance };
+
+	if (!(process->hindrances >> hindrance & 1))
+		pipeline_feed(pipeline, &record);
+	process->hindrances |= 1U << hindrance;
+}
+
 static void on_sample(struct pipeline *pipeline, const struct record *record)
 {
 	struct process *process = ensure_process(pipeline, record);
@@ -251,6 +265,10 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 		sample.weight_ns = estimate_weight_ns(pipeline, record);
 	if (pipeline->ignore_addresses)
 		sample.n_accesses = 0;
+	if (record->sample.is_32_bit)
+		report_hindrance(pipeline, process, record, HINDRANCE_32_BIT);
+	if (process->space->lacks_symbols)
+		report_hindrance(pipeline, process, record, HINDRANCE_SYMBOLS);
 	recorder_sample(pipeline->recorder, record->pid, &sample, has_stack ? &stack : NULL);
 	engine_sample(pipeline->engine, record->pid, &sample, has_stack ? &stack : NULL);
 }

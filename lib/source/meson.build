@@ -2,6 +2,7 @@ sources = files(
   'live/breakpoints.c',
   'live/clocks.c',
   'live/cores.c',
+  'live/endings.c',
   'live/feed.c',
   'live/intake.c',
   'live/live.c',

@@ -184,11 +184,13 @@ static void code_stack(struct entry_coder *coder, struct stack *stack)
 	require(coder, stack->copied <= stack->depth);
 }
 
-/* The engine only counts these. */
+/* The engine only counts these, and what they cost. */
 static void code_record_sample(struct entry_coder *coder, struct record_sample *sample)
 {
 	NUMBER(1, sample->has_address);
 	NUMBER(2, sample->n_branches);
+	NUMBER(3, sample->period_ns);
+	NUMBER(4, sample->stack_size);
 }
 
 static void code_mark(struct entry_coder *coder, struct record_mark *mark)
@@ -240,6 +242,16 @@ static void code_task(struct entry_coder *coder, struct record_task *task)
 	TEXT(3, task->name);
 }
 
+static void code_brief(struct entry_coder *coder, struct record_brief *brief)
+{
+	NUMBER(1, brief->unsampled_ns);
+}
+
+static void code_hindrance(struct entry_coder *coder, enum hindrance *hindrance)
+{
+	NUMBER(1, *hindrance); /* the engine ignores one that it does not know */
+}
+
 static void code_mmap(struct entry_coder *coder, struct record_mmap *mmap)
 {
 	NUMBER(1, mmap->start);
@@ -278,6 +290,8 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(10, RECORD_GAP, code_gap, gap)
 	VARIANT(11, RECORD_HOLD, code_hold, hold)
 	VARIANT(12, RECORD_AFFINITY, code_affinity, affinity)
+	VARIANT(13, RECORD_BRIEF, code_brief, brief)
+	VARIANT(14, RECORD_HINDRANCE, code_hindrance, hindrance)
 	return false;
 }
 

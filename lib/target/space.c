@@ -218,6 +218,8 @@ struct place space_place(struct space *space, uint64_t address, bool with_rule)
 	if (module->binary)
 		place.site = catalog_site(space->catalog, module->binary, address - module->bias,
 		                          with_rule);
+	if (place.site && !place.site->function)
+		space->lacks_symbols |= module->binary->functions.too_many;
 	place.function = module_function(module, place.site ? place.site->function : 0);
 	return place;
 }
@@ -320,6 +322,9 @@ static const struct function *function_named(struct image *image, const char *na
 			best_address = address;
 		}
 	}
+
+	FOREACH(module, space->modules, best == 0 ? space->n_modules : 0)
+		space->lacks_symbols |= (*module)->binary && (*module)->binary->functions.too_many;
 
 	const struct function *function = best > 0 ? function_at(image, best_address) : NULL;
 

@@ -23,8 +23,9 @@ struct space {
 
 	int memory_fd;
 	bool memory_tried;
-	int64_t credit;   /* lines of the maps file that may be read now */
-	uint64_t paid_ns; /* until when time has earned credit */
+	bool lacks_symbols; /* a function was not found in a file with too many symbols to read */
+	int64_t credit;     /* lines of the maps file that may be read now */
+	uint64_t paid_ns;   /* until when time has earned credit */
 	uint64_t samples;
 	uint64_t read_samples; /* `samples` when that file was last read */
 	char area_name[NAME_MAX + 1];

@@ -32,9 +32,12 @@ static size_t find_table(struct binary *binary, uint32_t type, struct symbols *s
 		const Elf64_Shdr *header = elf64_getshdr(section);
 		const Elf_Data *data;
 
-		if (!header || header->sh_type != type || header->sh_offset % 8 != 0 ||
-		    header->sh_size / sizeof(Elf64_Sym) > SYMBOLS_MAX)
+		if (!header || header->sh_type != type || header->sh_offset % 8 != 0)
 			continue;
+		if (header->sh_size / sizeof(Elf64_Sym) > SYMBOLS_MAX) {
+			symbols->too_many = true;
+			continue;
+		}
 
 		data = elf_rawdata(section, NULL);
 		if (data && data->d_buf) {

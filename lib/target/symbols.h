@@ -16,6 +16,7 @@ struct symbol {
 
 struct symbols {
 	bool loaded;
+	bool too_many; /* a table was passed over for its size */
 	bool dynamic;
 	Elf *elf; /* the binary's, or its debug file's */
 	const Elf64_Sym *table;

@@ -38,6 +38,22 @@ def test_attaching_after_the_main_thread_has_exited(service, spawn, target, samp
     assert watcher.expect("status", activity="tracking")["resident_bytes"] > 0
 
 
+def test_brief_children_are_counted_and_not_lost(service, spawn, sampling):
+    job = spawn("sh", "-c", "read go; for i in $(seq 200); do /bin/true; done; kill -TERM $$",
+                stdin=subprocess.PIPE)
+    service.attach(job.pid)
+    watcher = Watcher(service, job.pid)
+    watcher.expect("start")
+    job.stdin.close()
+    end = watcher.expect("end")
+    forks = watcher.events("process", state="fork")
+
+    assert (end["reason"], end["lost"]) == ("exit", 0)
+    assert len(forks) + end["brief_processes"] == 201 and len(forks) < 100
+    if watcher.expect("start")["sources"]["accounting"] == "exact":
+        assert (end["exit_code"], end["signal"]) == (None, 15)
+
+
 def test_the_cost_includes_the_work_of_the_broker(service, job):
     def broker_ns():
         return sum(int(path.read_text().split()[0])

@@ -119,7 +119,7 @@ static int marker_open(struct breakpoints *breakpoints, struct marker *marker, u
 		r = marker_grant(marker, hits);
 	if (r < 0)
 		marker_close(breakpoints, marker);
-	return r;
+	return intake_note_shortage(breakpoints->intake, r);
 }
 
 /* To the kernel, a limit of 0 is no limit. */

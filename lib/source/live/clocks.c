@@ -26,7 +26,7 @@ int clocks_add(struct clocks *clocks, pid_t pid, pid_t tid)
 	int r;
 
 	if (fd < 0)
-		return fd;
+		return intake_note_shortage(clocks->intake, fd);
 	r = ARRAY_RESERVE(clocks->fds, clocks->capacity, clocks->n_fds + 1);
 	if (r < 0)
 		return r;

@@ -5,6 +5,7 @@
  */
 
 #include "source/live/feed.h"
+#include "source/live/endings.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <linux/bpf.h>
@@ -120,6 +121,7 @@ static void give_sample(const struct wire_sample *wire, const struct record_sink
 		.ip = wire->ip,
 		.period_ns = wire->cpu_ns,
 		.kernel = wire->kernel,
+		.is_32_bit = wire->is_32_bit,
 		.registers = wire->has_registers ? (const uint64_t *)wire->registers : NULL,
 		.stack = wire->stack_size > 0 ? wire->copies + chain_size : NULL,
 		.stack_size = wire->stack_size,
@@ -144,8 +146,11 @@ static void give_task(const struct wire_task *wire, enum record_type type,
 	struct record record = record_of(&wire->header, type);
 
 	record.task = (struct record_task){ .ppid = wire->ppid, .name = wire->name };
-	if (type == RECORD_EXIT)
+	if (type == RECORD_EXIT) {
+		record.task.has_ending = wire->wait_status >= 0;
+		record.task.ending = ending_of(wire->wait_status, wire->oom_victim);
 		give_totals(&wire->header, sink);
+	}
 	sink->take(sink->context, &record);
 	if (type != RECORD_EXIT)
 		give_totals(&wire->header, sink);

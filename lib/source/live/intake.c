@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/intake.h"
+#include "util/clock.h"
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -19,6 +20,19 @@ int intake_bind(struct intake *intake, int fd, int layout, uint64_t marker, uint
 	if (ioctl(fd, PERF_EVENT_IOC_ID, ret_id) < 0)
 		return -errno;
 	return perf_decoder_bind(intake->decoder, *ret_id, layout, marker);
+}
+
+int intake_note_shortage(struct intake *intake, int result)
+{
+	struct record record = {
+		.type = RECORD_HINDRANCE,
+		.time_ns = clock_ns(CLOCK_MONOTONIC),
+		.hindrance = result == -ENOBUFS ? HINDRANCE_LOCKED_MEMORY : HINDRANCE_OPEN_FILES,
+	};
+
+	if (result == -ENOBUFS || result == -EMFILE || result == -ENFILE)
+		queue_add(&intake->queue, &record);
+	return result;
 }
 
 bool intake_read(struct intake *intake, struct ring *ring, struct perf_decoded *ret)

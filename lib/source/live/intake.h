@@ -30,5 +30,9 @@ int intake_poll(struct intake *intake, int fd, uint32_t events, enum wake wake, 
 /* Lets the decoder read an event's records, until perf_decoder_unbind() of the id. */
 int intake_bind(struct intake *intake, int fd, int layout, uint64_t marker, uint64_t *ret_id);
 
+/* Takes and returns the result of opening an event. Tells the engine of a limit that it ran into.
+ */
+int intake_note_shortage(struct intake *intake, int result);
+
 /* Decodes a ring's next record. False at its end. */
 bool intake_read(struct intake *intake, struct ring *ring, struct perf_decoded *ret);

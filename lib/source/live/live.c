@@ -276,8 +276,10 @@ static void take_usage(struct live *live, struct record record)
 {
 	const struct member *member = map_find(&live->tree.members, record.pid);
 
-	if (!member)
+	if (!member) {
+		tree_notice(&live->tree, &record);
 		return;
+	}
 	meter_complete(&member->meter, &record.usage);
 	queue_add(&live->intake.queue, &record);
 	give_ring_if_busy(live, &record);
@@ -346,6 +348,13 @@ static void read_meters(struct live *live, uint64_t now_ns)
 	live->next_meter_ns = now_ns + MAX(fast ? METER_FAST_NS : METER_SLOW_NS, cost_ns);
 }
 
+/* What it cost and the time that it stands for are still the job's. */
+static void deliver_unannounced(struct live *live, struct record sample)
+{
+	sample.pid = sample.tid = 0;
+	live->sink->take(live->sink->context, &sample);
+}
+
 /* Passes on only what lies between a process's announcement and its end. */
 static void deliver(void *context, const struct record *record)
 {
@@ -356,8 +365,11 @@ static void deliver(void *context, const struct record *record)
 
 	if (begins)
 		map_ensure(&live->delivered, record->pid);
-	if (record->pid != 0 && !map_find(&live->delivered, record->pid))
+	if (record->pid != 0 && !map_find(&live->delivered, record->pid)) {
+		if (record->type == RECORD_SAMPLE)
+			deliver_unannounced(live, *record);
 		return;
+	}
 	if (begins || ends)
 		breakpoints_clear_process(&live->breakpoints, record->pid);
 	if (ends)
@@ -397,7 +409,7 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		draw_period(live);
 
 	/* With no member left nothing later can come, and nothing would wake us for the rest. */
-	if (live->tree.members.count == 0)
+	if (live_is_over(live))
 		now_ns = clock_ns(CLOCK_MONOTONIC);
 	live->sink = sink;
 	queue_deliver(&live->intake.queue, now_ns, &(struct record_sink){ deliver, live });
@@ -406,5 +418,5 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 
 bool live_is_over(const struct live *live)
 {
-	return live->tree.members.count == 0;
+	return tree_is_empty(&live->tree);
 }

@@ -121,9 +121,9 @@ static int sampler_map(struct samplers *samplers, struct sampler *sampler)
 	}
 	do
 		r = ring_map(&sampler->ring, sampler->ring_fd, size);
-	while (r == -EPERM && (size /= 2) >= least);
+	while (r == -ENOBUFS && (size /= 2) >= least);
 	if (r < 0)
-		return r == -EPERM ? -ENOBUFS : r;
+		return r;
 	return intake_poll(samplers->intake, sampler->ring_fd, EPOLLIN, WAKE_THREAD, sampler->tid);
 }
 
@@ -217,7 +217,7 @@ int samplers_add(struct samplers *samplers, pid_t pid, pid_t tid)
 	r = sampler_open(samplers, sampler, sampler_should_want(samplers, sampler, 0));
 	if (r < 0)
 		map_remove(&samplers->by_tid, tid);
-	return r;
+	return samplers->sampling ? intake_note_shortage(samplers->intake, r) : r;
 }
 
 static void take_sample(struct samplers *samplers, struct sampler *sampler,
@@ -341,8 +341,11 @@ static void sampler_reopen(struct samplers *samplers, struct sampler *sampler, u
 	struct sampler fresh = { .pid = sampler->pid,
 		                 .tid = sampler->tid,
 		                 .outgrown = sampler->outgrown };
+	int r = sampler_open(samplers, &fresh, wants);
 
-	if (sampler_open(samplers, &fresh, wants) < 0) {
+	if (r < 0) {
+		if (wants & SAMPLER_STACKS && samplers->n_with_stacks == 0)
+			intake_note_shortage(samplers->intake, r);
 		sampler->refused = true;
 		return;
 	}

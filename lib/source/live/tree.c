@@ -8,6 +8,10 @@
  * first thread has hung up, and yet lives on, has exec'd. Where that thread has only exited, the
  * same holds once all the others have hung up.
  *
+ * A script may start hundreds of commands a second, and a member costs about as much as such a
+ * command does. So beyond a ration, a new process is only *pending*. It becomes a member once it
+ * has shown that it matters, and is merely counted if it ends before that.
+ *
  * Records are only queued here. Each process's begin with a FORK or EXEC and end with one EXIT.
  */
 
@@ -22,12 +26,26 @@
 
 #define MEMBERS_MAX 4096
 
-/* A process costs the watcher some 100 us and three events. Beyond this rate, births are a gap. */
-#define BIRTH_INTERVAL_NS (10 * NS_PER_MS)
-#define BIRTH_BURST 512
+/* A pending process matters once it has run or lived for so long. */
+#define MATTERS_CPU_NS (100 * NS_PER_MS)
+#define MATTERS_AGE_NS NS_PER_S
+
+/* Without BPF its CPU time is not known, and it goes unsampled meanwhile. */
+#define MATTERS_UNSAMPLED_AGE_NS (100 * NS_PER_MS)
+
+/* Those that matter by age alone may be any number, so they take turns. */
+#define SLEEPER_INTERVAL_NS (10 * NS_PER_MS)
+#define SLEEPER_BURST 512
 
 /* The second listing finds threads that were born, during the first, to one not yet covered. */
 #define LISTINGS 2
+
+struct pending {
+	uint64_t born_ns;
+	uint64_t since_ns; /* its fork or its latest exec */
+	uint64_t cpu_ns;
+	uint64_t sampled_ns;
+};
 
 void tree_init(struct tree *tree, struct intake *intake, struct samplers *samplers,
                struct clocks *clocks)
@@ -37,6 +55,7 @@ void tree_init(struct tree *tree, struct intake *intake, struct samplers *sample
 		.samplers = samplers,
 		.clocks = clocks,
 		.members = MAP_OF(struct member),
+		.pending = MAP_OF(struct pending),
 	};
 }
 
@@ -56,6 +75,7 @@ void tree_done(struct tree *tree)
 	MAP_FOREACH(struct member, member, &tree->members)
 		member_done(member);
 	map_done(&tree->members);
+	map_done(&tree->pending);
 }
 
 static int member_add(struct tree *tree, pid_t pid, pid_t ppid)
@@ -74,8 +94,9 @@ static int member_add(struct tree *tree, pid_t pid, pid_t ppid)
 		pidfd = eventfd(1, EFD_CLOEXEC);
 	r = pidfd < 0 ? -errno : intake_poll(tree->intake, pidfd, EPOLLIN, WAKE_PROCESS, pid);
 	if (r < 0)
-		return r;
+		return intake_note_shortage(tree->intake, r);
 
+	map_remove(&tree->pending, pid);
 	member = map_ensure(&tree->members, pid);
 	if (!member)
 		return -ENOMEM;
@@ -96,7 +117,7 @@ static void announce(struct tree *tree, pid_t pid, enum record_type type, uint64
 	queue_add(&tree->intake->queue, &record);
 }
 
-static void member_remove(struct tree *tree, pid_t pid, uint64_t time_ns)
+static void member_remove(struct tree *tree, pid_t pid, uint64_t time_ns, struct record_task last)
 {
 	struct member *member = member_of(tree, pid);
 
@@ -108,7 +129,7 @@ static void member_remove(struct tree *tree, pid_t pid, uint64_t time_ns)
 	if (member->held && !tree->intake->sources.bpf)
 		announce(tree, pid, RECORD_EXEC, time_ns, (struct record_task){ 0 });
 	if (member->announced)
-		announce(tree, pid, RECORD_EXIT, time_ns, (struct record_task){ 0 });
+		announce(tree, pid, RECORD_EXIT, time_ns, last);
 	member_done(member);
 	map_remove(&tree->members, pid);
 }
@@ -173,7 +194,7 @@ static int adopt(struct tree *tree, pid_t pid, struct proc_stat *ret_stat, struc
 	if (r == 0)
 		r = cover_threads(tree, pid, children);
 	if (r < 0)
-		member_remove(tree, pid, 0);
+		member_remove(tree, pid, 0, (struct record_task){ 0 });
 	else
 		member_of(tree, pid)->may_have_execd = ret_stat->exiting;
 	return r;
@@ -217,46 +238,83 @@ int tree_attach(struct tree *tree, pid_t pid, bool held, uint64_t now_ns)
 	return 0;
 }
 
-static bool may_announce_birth(struct tree *tree, uint64_t time_ns)
+static bool is_prompt(struct tree *tree, const struct record *birth)
 {
-	if (ration_take(&tree->births, time_ns, BIRTH_INTERVAL_NS, BIRTH_BURST))
-		return true;
-	tree->intake->queue.n_lost++;
-	return false;
+	return !map_find(&tree->pending, birth->pid) &&
+	       ration_take(&tree->prompt, birth->time_ns, PROMPT_INTERVAL_NS, PROMPT_BURST);
+}
+
+static struct pending *pending_ensure(struct tree *tree, const struct record *record)
+{
+	struct pending *pending = map_ensure(&tree->pending, record->pid);
+
+	if (!pending)
+		tree->intake->queue.n_lost++;
+	else if (pending->born_ns == 0)
+		pending->born_ns = pending->since_ns = record->time_ns;
+	else if (record->type == RECORD_EXEC)
+		pending->since_ns = record->time_ns;
+	return pending;
+}
+
+static void pending_end(struct tree *tree, pid_t pid, uint64_t time_ns)
+{
+	const struct pending *pending = map_find(&tree->pending, pid);
+	struct record record = { .type = RECORD_BRIEF, .time_ns = time_ns };
+
+	if (!pending)
+		return;
+	record.brief.unsampled_ns = less_by(pending->cpu_ns, pending->sampled_ns);
+	queue_add(&tree->intake->queue, &record);
+	map_remove(&tree->pending, pid);
+}
+
+/* For a process that BPF follows already. */
+static void admit(struct tree *tree, const struct record *birth)
+{
+	if (member_add(tree, birth->pid, birth->task.ppid) == 0)
+		announce(tree, birth->pid, birth->type, birth->time_ns, birth->task);
+	else
+		tree->intake->queue.n_lost++;
 }
 
 void tree_observe(struct tree *tree, const struct record *record)
 {
-	bool known = member_of(tree, record->pid);
-
 	if (record->type == RECORD_EXIT) {
-		member_remove(tree, record->pid, record->time_ns);
-	} else if (known) {
+		member_remove(tree, record->pid, record->time_ns, record->task);
+		pending_end(tree, record->pid, record->time_ns);
+	} else if (member_of(tree, record->pid)) {
 		/* A known FORK is of a child that was found while attaching. */
 		if (record->type == RECORD_EXEC)
 			announce(tree, record->pid, RECORD_EXEC, record->time_ns, record->task);
-	} else if (may_announce_birth(tree, record->time_ns)) {
-		if (member_add(tree, record->pid, record->task.ppid) == 0)
-			announce(tree, record->pid, record->type, record->time_ns, record->task);
-		else
-			tree->intake->queue.n_lost++;
+	} else if (is_prompt(tree, record)) {
+		admit(tree, record);
+	} else {
+		pending_ensure(tree, record);
 	}
 }
 
-void tree_notice(struct tree *tree, const struct record *sample)
+/* A sample also brings back a process whose birth was lost. */
+void tree_notice(struct tree *tree, const struct record *record)
 {
-	struct proc_stat stat;
+	struct pending *pending = record->type == RECORD_SAMPLE
+	                                  ? pending_ensure(tree, record)
+	                                  : map_find(&tree->pending, record->pid);
 
-	if (ration_take(&tree->latecomers, sample->time_ns, BIRTH_INTERVAL_NS, BIRTH_BURST) &&
-	    proc_read_stat(sample->pid, sample->tid, &stat) == 0 && !stat.exiting &&
-	    member_add(tree, sample->pid, stat.ppid) == 0)
-		announce(tree, sample->pid, RECORD_EXEC, sample->time_ns,
-		         (struct record_task){ .name = stat.name });
+	if (pending && record->type == RECORD_SAMPLE)
+		pending->sampled_ns += record->sample.period_ns;
+	else if (pending)
+		pending->cpu_ns = record->usage.cpu_ns;
 }
 
 void tree_process_ended(struct tree *tree, pid_t pid, uint64_t now_ns)
 {
-	member_remove(tree, pid, now_ns);
+	const struct member *member = member_of(tree, pid);
+	struct record_task last = { 0 };
+
+	if (member)
+		endings_read(&tree->endings, pid, member->pidfd, &last);
+	member_remove(tree, pid, now_ns, last);
 }
 
 void tree_thread_hung_up(struct tree *tree, pid_t tid, uint64_t now_ns)
@@ -281,21 +339,68 @@ static void announce_passing(struct tree *tree, struct record record)
 	queue_add(&tree->intake->queue, &record);
 }
 
-static void take_fork(void *context, const struct record *record)
+static void adopt_child(struct tree *tree, pid_t pid, uint64_t time_ns)
 {
 	CLEANUP(pids_done) struct pids born = { 0 };
+
+	pids_add(&born, pid);
+	adopt_all(tree, &born, RECORD_FORK, time_ns);
+}
+
+static void take_fork(void *context, const struct record *record)
+{
 	struct tree *tree = context;
 	const struct member *member = member_of(tree, record->pid);
 
 	if (record->tid != record->pid) {
 		if (member && proc_has_thread(record->pid, record->tid))
 			cover_thread(tree, record->pid, record->tid);
-	} else if (!member && may_announce_birth(tree, record->time_ns)) {
-		pids_add(&born, record->pid);
-		adopt_all(tree, &born, RECORD_FORK, record->time_ns);
+	} else if (!member && is_prompt(tree, record)) {
+		adopt_child(tree, record->pid, record->time_ns);
 		if (!member_of(tree, record->pid))
 			announce_passing(tree, *record);
+	} else if (!member) {
+		pending_ensure(tree, record);
 	}
+}
+
+/* It is announced before the records that still wait in the queue, so it gets those. */
+static void promote(struct tree *tree, pid_t pid, uint64_t now_ns)
+{
+	const struct pending *pending = map_find(&tree->pending, pid);
+	struct record birth = { .pid = pid, .tid = pid };
+	struct proc_stat stat;
+
+	if (!pending)
+		return;
+	birth.time_ns = MAX(pending->since_ns, tree->settled_ns);
+	if (proc_live_thread(pid) > 0 && proc_read_stat(pid, pid, &stat) == 0) {
+		if (pending->cpu_ns < MATTERS_CPU_NS &&
+		    !ration_take(&tree->sleepers, now_ns, SLEEPER_INTERVAL_NS, SLEEPER_BURST))
+			return;
+		birth.type = stat.has_execd ? RECORD_EXEC : RECORD_FORK;
+		birth.task = (struct record_task){ .ppid = stat.ppid, .name = stat.name };
+		if (tree->intake->sources.bpf)
+			admit(tree, &birth);
+		else
+			adopt_child(tree, pid, birth.time_ns);
+	}
+	pending_end(tree, pid, now_ns);
+}
+
+/* With no member left, only a pidfd of theirs would tell us when the job ends. */
+static void promote_those_that_matter(struct tree *tree, uint64_t now_ns)
+{
+	uint64_t age_ns = tree->intake->sources.bpf ? MATTERS_AGE_NS : MATTERS_UNSAMPLED_AGE_NS;
+	CLEANUP(pids_done) struct pids due = { 0 };
+
+	MAP_FOREACH(struct pending, pending, &tree->pending)
+		if (pending->cpu_ns >= MATTERS_CPU_NS || now_ns >= pending->born_ns + age_ns ||
+		    tree->members.count == 0)
+			pids_add(&due, (pid_t)map_key(pending));
+	FOREACH(pid, due.items, due.count)
+		promote(tree, *pid, now_ns);
+	tree->settled_ns = now_ns;
 }
 
 /* Returns true while the new program is still being loaded, and has no command line yet. */
@@ -316,7 +421,7 @@ static bool look_for_exec(struct tree *tree, pid_t pid, uint64_t now_ns)
 	samplers_remove_process(tree->samplers, pid);
 	r = proc_is_setid(pid) ? -EACCES : cover_threads(tree, pid, &children);
 	if (r == -EACCES) {
-		member_remove(tree, pid, now_ns);
+		member_remove(tree, pid, now_ns, (struct record_task){ 0 });
 		return false;
 	}
 	member_of(tree, pid)->may_have_execd = r == 0 && !samplers_has(tree->samplers, pid);
@@ -331,15 +436,23 @@ bool tree_settle(struct tree *tree, uint64_t now_ns)
 	CLEANUP(pids_done) struct pids suspects = { 0 };
 	bool loading = false;
 
+	queue_deliver(&tree->samplers->forks, now_ns, &(struct record_sink){ take_fork, tree });
+	promote_those_that_matter(tree, now_ns);
 	if (tree->intake->sources.bpf)
 		return false;
-	queue_deliver(&tree->samplers->forks, now_ns, &(struct record_sink){ take_fork, tree });
+
+	endings_watch(&tree->endings, &tree->members, now_ns);
 	MAP_FOREACH(struct member, member, &tree->members)
 		if (member->may_have_execd)
 			pids_add(&suspects, (pid_t)map_key(member));
 	FOREACH(pid, suspects.items, suspects.count)
 		loading |= look_for_exec(tree, *pid, now_ns);
 	return loading;
+}
+
+bool tree_is_empty(const struct tree *tree)
+{
+	return tree->members.count == 0 && tree->pending.count == 0;
 }
 
 void tree_renew_clocks(struct tree *tree)

@@ -6,6 +6,7 @@
 
 #include "ration.h"
 #include "source/live/clocks.h"
+#include "source/live/endings.h"
 #include "source/live/meter.h"
 #include "source/live/samplers.h"
 
@@ -23,8 +24,11 @@ struct tree {
 	struct samplers *samplers;
 	struct clocks *clocks;
 	struct map members; /* by pid */
-	struct ration births;
-	struct ration latecomers;
+	struct map pending; /* by pid: the processes that are not members yet */
+	struct ration prompt;
+	struct ration sleepers;
+	struct endings endings;
+	uint64_t settled_ns;
 };
 
 void tree_init(struct tree *tree, struct intake *intake, struct samplers *samplers,
@@ -37,8 +41,8 @@ int tree_attach(struct tree *tree, pid_t pid, bool held, uint64_t now_ns);
 /* Takes a FORK, EXEC or EXIT of a process from BPF. */
 void tree_observe(struct tree *tree, const struct record *record);
 
-/* Takes a sample from BPF of a process whose birth was lost, or kept out by a storm of them. */
-void tree_notice(struct tree *tree, const struct record *sample);
+/* Takes a sample or the totals, from BPF, of a process that is no member. */
+void tree_notice(struct tree *tree, const struct record *record);
 
 /* The two things that polling tells. */
 void tree_process_ended(struct tree *tree, pid_t pid, uint64_t now_ns);
@@ -47,6 +51,8 @@ void tree_thread_hung_up(struct tree *tree, pid_t tid, uint64_t now_ns);
 /* Acts on what a collection has found. True if an exec is under way, and needs another look soon.
  */
 bool tree_settle(struct tree *tree, uint64_t now_ns);
+
+bool tree_is_empty(const struct tree *tree);
 
 /* Gives every thread a new timer at the present period, and closes the old ones. */
 void tree_renew_clocks(struct tree *tree);

@@ -173,6 +173,7 @@ static uint64_t read_registers(struct sample_reader *reader, const struct regist
 	if (!words || places->ip < 0)
 		return 0;
 
+	sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
 	if (abi == PERF_SAMPLE_REGS_ABI_64 && places->has_general) {
 		for (size_t i = 0; i < RECORD_REGISTERS; i++)
 			memcpy(&reader->registers[i], words + places->general[i] * sizeof(ip),

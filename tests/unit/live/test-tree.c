@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+#include "ration.h"
 #include "rig.h"
 #include "util/fd.h"
 #include "util/map.h"
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,7 +25,7 @@ static size_t check_lives(const struct rig *rig)
 	FOREACH(record, rig->records, rig->n_records) {
 		if (record->type == RECORD_FORK || record->type == RECORD_EXEC)
 			map_ensure(&living, record->pid);
-		if (record->type != RECORD_GAP)
+		if (record->pid != 0)
 			ck_assert_ptr_nonnull(map_find(&living, record->pid));
 		if (record->type == RECORD_EXIT && record->pid == record->tid) {
 			map_remove(&living, record->pid);
@@ -324,27 +326,116 @@ START_TEST(bpf_samples_threads_that_end_before_we_look)
 }
 END_TEST
 
-static void fork_a_storm(void)
+static void fork_briefly(int times)
 {
-	rig_pause();
-	for (int i = 0; i < STORM_FORKS; i++) {
+	for (volatile int i = 0; i < times; i++) {
 		if (vfork() == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 			_exit(EXIT_SUCCESS);
 		wait(NULL);
 	}
 }
 
-START_TEST(a_storm_of_forks_is_followed_or_a_gap)
+static void fork_a_storm(void)
+{
+	rig_pause();
+	fork_briefly(STORM_FORKS);
+}
+
+START_TEST(a_storm_of_forks_is_counted_and_little_of_it_announced)
 {
 	CLEANUP(rig_done) struct rig rig;
 	uint64_t n_lost = 0;
+	size_t n_announced;
 
 	rig_fork(&rig, fork_a_storm);
 	rig_attach(&rig, _i);
 	rig_finish(&rig);
+	n_announced = check_lives(&rig);
+	ck_assert_uint_lt(n_announced, STORM_FORKS / 10);
+
+	/* Without BPF, the parent's ring may overflow while we wait for a core. */
 	FOREACH(record, rig.records, rig.n_records)
 		n_lost += record->type == RECORD_GAP ? record->gap.count : 0;
-	ck_assert_uint_ge(check_lives(&rig) + n_lost, STORM_FORKS + 1);
+	ck_assert(n_lost == 0 || _i == TRANSPORT_PERF);
+	ck_assert_uint_ge(n_announced + rig_count(&rig, RECORD_BRIEF, 0) + n_lost, STORM_FORKS + 1);
+}
+END_TEST
+
+static void work_after_a_storm(void)
+{
+	rig_pause();
+	fork_briefly(2 * PROMPT_BURST);
+	rig_pause();
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		rig_burn(UINT64_MAX / 2);
+	}
+	pause();
+}
+
+START_TEST(a_child_that_works_is_followed_after_a_storm)
+{
+	CLEANUP(rig_done) struct rig rig;
+	pid_t child = 0;
+
+	rig_fork(&rig, work_after_a_storm);
+	rig_attach(&rig, _i);
+	rig_step(&rig);
+	rig_resume(&rig);
+	while (child == 0) {
+		rig.n_records = 0;
+		rig_await(&rig);
+		FOREACH(record, rig.records, rig.n_records)
+			child = record->type == RECORD_FORK ? record->pid : child;
+	}
+	while (rig_count(&rig, RECORD_SAMPLE, child) < 10)
+		rig_await(&rig);
+	ck_assert_uint_eq(rig_count(&rig, RECORD_EXIT, child), 0);
+}
+END_TEST
+
+static void exit_with_3(void)
+{
+	rig_pause();
+	_exit(3);
+}
+
+static struct event_ending await_ending(struct rig *rig)
+{
+	while (!live_is_over(rig->live))
+		rig_await(rig);
+	FOREACH(record, rig->records, rig->n_records)
+		if (record->type == RECORD_EXIT && record->task.has_ending)
+			return record->task.ending;
+	ck_abort_msg("no ending");
+}
+
+START_TEST(an_exit_tells_its_code)
+{
+	CLEANUP(rig_done) struct rig rig;
+	struct event_ending ending;
+
+	rig_fork(&rig, exit_with_3);
+	rig_attach(&rig, _i);
+	rig_resume(&rig);
+	ending = await_ending(&rig);
+	ck_assert_int_eq(ending.exit_code, 3);
+	ck_assert_uint_eq(ending.signal, 0);
+}
+END_TEST
+
+START_TEST(a_kill_tells_its_signal)
+{
+	CLEANUP(rig_done) struct rig rig;
+	struct event_ending ending;
+
+	rig_fork(&rig, exit_with_3);
+	rig_attach(&rig, _i);
+	kill(rig.pid, SIGKILL);
+	ending = await_ending(&rig);
+	ck_assert_int_lt(ending.exit_code, 0);
+	ck_assert_uint_eq(ending.signal, SIGKILL);
+	ck_assert(!ending.out_of_memory);
 }
 END_TEST
 
@@ -356,7 +447,10 @@ void add_tests(TCase *tests)
 	rig_add_test(tests, sampling_goes_on_after_an_exec_by_any_thread);
 	rig_add_test(tests, another_job_stays_out_of_sight);
 	rig_add_test(tests, the_last_of_a_thousand_threads_is_sampled);
-	rig_add_test(tests, a_storm_of_forks_is_followed_or_a_gap);
+	rig_add_test(tests, a_storm_of_forks_is_counted_and_little_of_it_announced);
+	rig_add_test(tests, a_child_that_works_is_followed_after_a_storm);
+	rig_add_test(tests, an_exit_tells_its_code);
+	rig_add_test(tests, a_kill_tells_its_signal);
 	if (!rig_has_bpf())
 		return;
 	tcase_add_test(tests, bpf_samples_threads_that_end_before_we_look);

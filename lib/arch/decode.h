@@ -36,8 +36,5 @@ bool decode_ends_in_call(struct code code);
 /* The rest take a whole function, and give offsets from its start. */
 bool decode_has_pause(struct code function);
 
-/* The likeliest outer loops first. */
-size_t decode_loops(struct code function, struct jump_back *ret, size_t max);
-
 /* The addresses that it takes relative to its own. */
 size_t decode_references(struct code function, int64_t *ret, size_t max);

@@ -3,11 +3,9 @@
 #include "analysis/account/account.h"
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
-#include "analysis/loop/nest.h"
-#include "analysis/memory/memory.h"
-#include "analysis/phase/phases.h"
-#include "engine/alerts.h"
+#include "analysis/health/stall.h"
 #include "engine/backlog.h"
+#include "engine/course.h"
 #include "util/clock.h"
 #include <math.h>
 
@@ -36,34 +34,41 @@
 
 /* More samples of one step teach nothing new. */
 #define STEP_SAMPLES_MAX 1000
-#define RATE_MIN_HZ 10.0
 
-/* Predictions run at most so many events ahead of the last step. */
-#define PREDICTIONS_AHEAD_MAX 32
+/* A parent whose loop its forks serve does at least this share of what one of them does. */
+#define SERVED_SHARE_MIN 0.005
+
+/* A sum of CPU time that decays from `time_ns` on. */
+struct recent {
+	double cpu_ns;
+	uint64_t time_ns;
+};
 
 struct analysis {
 	struct job_context *job;
 	pid_t pid;
+	struct image *image;
 	struct event_sink sink;
 
 	struct backlog backlog;
 	struct detectors *detectors;
-	struct lineage lineage;
-	struct nest nest;
-	struct phases *phases;
-	struct memory *memory;
+	struct reporter reporter;
+	struct course *course;  /* of the latest step */
+	struct course *resting; /* of the loop that takes turns with its, or NULL */
+	const struct course *applied;
 	struct account *account;
 	struct tally *tally; /* NULL without counters */
-	struct alerts alerts;
+	struct stall *stall;
 	struct apply *apply;
 	struct hindrances hindrances;
 
+	pid_t forked_from;       /* 0 after an exec */
+	uint64_t parent_samples; /* when it was forked */
 	uint64_t n_samples;
 	uint64_t last_sample_ns;
-	double recent_cpu_ns; /* decays from last_sample_ns on */
+	struct recent recent; /* with that of its forks */
 	bool bystander;       /* and without a loop */
-	uint64_t predicted_loop;
-	uint64_t predicted_until; /* the first index without a prediction */
+	bool had_loop;        /* at the last tick */
 	uint64_t next_status_ns;
 	enum activity activity;
 	enum activity reported;
@@ -77,30 +82,33 @@ static void forward_event(void *context, struct event *event)
 	event_emit(&analysis->job->sink, event);
 }
 
-struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image)
+static void close_step(void *context, const struct step *bounds);
+
+struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image,
+                              const struct analysis *parent)
 {
-	struct analysis *analysis = calloc(1, sizeof(*analysis));
-	struct probe_target target = {
-		.control = job->options.no_markers ? NULL : job->control,
-		.last_id = &job->last_marker,
-		.pid = pid,
-	};
+	struct analysis *analysis = malloc(sizeof(*analysis));
 
 	if (!analysis)
 		return NULL;
 
-	analysis->job = job;
-	analysis->pid = pid;
-	analysis->sink = (struct event_sink){ forward_event, analysis };
-	analysis->activity = ACTIVITY_SEARCHING;
-	lineage_init(&analysis->lineage, &job->ids, &analysis->sink);
-	analysis->detectors = detectors_new(&target, image, job->options.marker);
-	analysis->phases = phases_new(&job->ids, &analysis->sink);
-	analysis->memory = memory_new(&job->ids, image);
+	*analysis = (struct analysis){
+		.job = job,
+		.pid = pid,
+		.image = image,
+		.sink = { forward_event, analysis },
+		.reporter = { &job->ids, { forward_event, analysis }, close_step },
+		.forked_from = parent ? parent->pid : 0,
+		.parent_samples = parent ? parent->n_samples : 0,
+		.activity = ACTIVITY_SEARCHING,
+	};
+	analysis->detectors = detectors_new(&job->loops, &analysis->reporter, image, pid);
+	analysis->applied = analysis->course = course_new(&job->ids, image, &analysis->sink);
 	analysis->account = account_new(job->accounting);
+	analysis->stall = stall_new(&analysis->sink);
 	analysis->apply = apply_new(&job->options, job->control, pid, &analysis->sink);
-	if (analysis->detectors && analysis->phases && analysis->memory && analysis->account &&
-	    analysis->apply && alerts_init(&analysis->alerts, &analysis->sink) == 0 &&
+	if (analysis->detectors && analysis->course && analysis->account && analysis->stall &&
+	    analysis->apply &&
 	    (job->n_counters == 0 ||
 	     tally_new(job->counter_names, job->n_counters, &analysis->tally) == 0))
 		return analysis;
@@ -115,29 +123,41 @@ void analysis_free(struct analysis *analysis)
 		return;
 
 	detectors_free(analysis->detectors);
-	phases_free(analysis->phases);
-	memory_free(analysis->memory);
+	course_free(analysis->course);
+	course_free(analysis->resting);
 	account_free(analysis->account);
 	tally_free(analysis->tally);
 	apply_free(analysis->apply);
-	alerts_done(&analysis->alerts);
+	stall_free(analysis->stall);
 	backlog_done(&analysis->backlog);
 	free(analysis);
 }
 
-static double recent_cpu_ns(const struct analysis *analysis, uint64_t now_ns)
+pid_t analysis_forked_from(const struct analysis *analysis)
 {
-	return analysis->recent_cpu_ns /
-	       (1 + (double)less_by(now_ns, analysis->last_sample_ns) / RECENT_NS);
+	return analysis->forked_from;
+}
+
+static double recent_cpu_ns(const struct recent *recent, uint64_t now_ns)
+{
+	return recent->cpu_ns / (1 + (double)less_by(now_ns, recent->time_ns) / RECENT_NS);
+}
+
+void analysis_credit(struct analysis *analysis, const struct sample *sample)
+{
+	analysis->recent = (struct recent){
+		recent_cpu_ns(&analysis->recent, sample->time_ns) + sample->weight_ns,
+		sample->time_ns,
+	};
 }
 
 void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
                             struct busiest *busiest)
 {
-	double cpu_ns = recent_cpu_ns(analysis, now_ns);
+	double cpu_ns = recent_cpu_ns(&analysis->recent, now_ns);
 
 	busiest->any_ns = fmax(busiest->any_ns, cpu_ns);
-	if (analysis->lineage.sighting.method)
+	if (detectors_main(analysis->detectors))
 		busiest->looping_ns = fmax(busiest->looping_ns, cpu_ns);
 }
 
@@ -145,12 +165,12 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack)
 {
 	analysis->n_samples++;
-	analysis->recent_cpu_ns = recent_cpu_ns(analysis, sample->time_ns) + sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
 	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
+	analysis_credit(analysis, sample);
 	backlog_add(&analysis->backlog, sample);
 	account_sample(analysis->account, sample);
-	stall_sample(analysis->alerts.stall, sample);
+	stall_sample(analysis->stall, sample);
 	detectors_sample(analysis->detectors, sample, stack);
 }
 
@@ -166,14 +186,30 @@ static void classify_overdue(struct analysis *analysis, uint64_t before_ns)
 	if (overdue.n == 0)
 		return;
 
-	phases_window(analysis->phases, detectors_leader(analysis->detectors), overdue.items,
-	              overdue.n);
-	if (analysis->tally && !analysis->lineage.sighting.method)
+	phases_window(analysis->course->phases, detectors_leader(analysis->detectors),
+	              overdue.items, overdue.n);
+	if (analysis->tally && !detectors_main(analysis->detectors))
 		tally_add(analysis->tally, overdue.items, overdue.n);
 }
 
-static void close_step(struct analysis *analysis, const struct step *bounds)
+/* Without memory for a second course, the first serves both. */
+static void change_course(struct analysis *analysis)
 {
+	struct course *next =
+		analysis->resting
+			?: course_new(&analysis->job->ids, analysis->image, &analysis->sink);
+
+	if (!next)
+		return;
+
+	phases_flush(analysis->course->phases);
+	analysis->resting = analysis->course;
+	analysis->course = next;
+}
+
+static void close_step(void *context, const struct step *bounds)
+{
+	struct analysis *analysis = context;
 	struct step whole = *bounds, *step = &whole;
 	struct event_phase_time times[PHASES_MAX];
 	struct event event = { .type = EVENT_ITERATION };
@@ -181,6 +217,8 @@ static void close_step(struct analysis *analysis, const struct step *bounds)
 	struct samples samples;
 
 	classify_overdue(analysis, step->start_ns);
+	if (step->takes_turns && step->loop != analysis->course->loop)
+		change_course(analysis);
 	samples = backlog_claim(&analysis->backlog, step->start_ns, step->end_ns);
 	step->samples = samples.items;
 	step->n_samples = samples.n;
@@ -188,53 +226,19 @@ static void close_step(struct analysis *analysis, const struct step *bounds)
 	if (account_span(analysis->account, step->leader, step->start_ns, step->end_ns, &usage))
 		step->usage = &usage;
 
-	event.iteration = (struct event_iteration){
-		.loop = step->loop,
-		.index = step->index,
-		.count = step->count,
-		.start_ns = step->start_ns,
-		.end_ns = step->end_ns,
-		.exact = step->exact,
-		.late = step->late,
-		.usage = step->usage,
-		.phases = times,
-		.n_phases = phases_step(analysis->phases, step, times),
-	};
+	event.iteration = step_event(step);
+	event.iteration.phases = times;
+	event.iteration.n_phases = phases_step(analysis->course->phases, step, times);
 	if (analysis->tally)
 		event.iteration.counters = tally_add(analysis->tally, samples.items, samples.n);
 	event_emit(&analysis->sink, &event);
 
-	alerts_step(&analysis->alerts, step, &event.iteration);
-	memory_step(analysis->memory, step);
-	apply_step(analysis->apply, step);
-	nest_step(&analysis->nest, &analysis->lineage, step);
-}
-
-static void close_steps(struct analysis *analysis, uint64_t now_ns)
-{
-	struct lineage *lineage = &analysis->lineage;
-	struct sighting sighting;
-	struct boundary boundary;
-	struct step step;
-	bool seen = detectors_loop(analysis->detectors, &sighting);
-
-	if ((!seen || sighting.generation != lineage->sighting.generation) &&
-	    lineage_flush(lineage, &step))
-		close_step(analysis, &step);
-	if (!seen && lineage->sighting.method)
-		alerts_loop_lost(&analysis->alerts);
-	lineage_see(lineage, seen ? &sighting : NULL,
-	            detectors_reason(analysis->detectors) ?: "another loop took over", now_ns);
-	if (!seen)
-		return;
-
-	while (detectors_next_boundary(analysis->detectors, &boundary))
-		if (lineage_boundary(lineage, &boundary, &step))
-			close_step(analysis, &step);
-	if (detectors_child(analysis->detectors, &sighting))
-		lineage_find_child(lineage, &sighting);
-	if (detectors_parent(analysis->detectors, &sighting))
-		lineage_find_parent(lineage, &sighting);
+	stall_step(analysis->stall, step);
+	course_step(analysis->course, step, &event.iteration);
+	if (!step->takes_turns)
+		analysis->applied = analysis->course;
+	if (analysis->applied == analysis->course)
+		apply_step(analysis->apply, step);
 }
 
 void analysis_record(struct analysis *analysis, const struct record *record)
@@ -244,119 +248,115 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		return;
 	}
 
-	/* The detectors go with their thread, so take what they still hold. */
-	if (record->type == RECORD_EXIT && record->tid == detectors_leader(analysis->detectors)) {
-		detectors_finish(analysis->detectors);
-		close_steps(analysis, record->time_ns);
-	}
-
 	if (record->type != RECORD_MARK)
 		account_record(analysis->account, record);
-	stall_record(analysis->alerts.stall, record);
+	stall_record(analysis->stall, record);
 	if (record->type == RECORD_USAGE || record->type == RECORD_HOLD ||
 	    record->type == RECORD_AFFINITY)
 		return;
-	if (!(record->type == RECORD_WAIT && analysis->bystander))
+	if (!(record->type == RECORD_WAIT && record->wait.blocked_ns > 0 && analysis->bystander))
 		detectors_record(analysis->detectors, record);
 }
 
 /* Predicts each iteration that may begin before we next hear of a boundary. */
-static void predict(struct analysis *analysis, uint64_t tick_ns)
+static void predict(struct analysis *analysis, const struct line *line, uint64_t tick_ns)
 {
-	const struct line *line = &analysis->lineage.line;
-	uint64_t ahead = apply_lead_steps(analysis->apply), valid_for = 1, phases[PHASES_MAX];
+	uint64_t ahead = apply_lead_steps(analysis->apply), phases[PHASES_MAX];
+	struct event event = { .type = EVENT_PREDICTION };
 
-	if (!analysis->lineage.sighting.method || line->iterations == 0)
-		return;
 	if (!detectors_prompt(analysis->detectors))
 		ahead += howmany(tick_ns + tick_ns / 4, line->period_ns + 1);
-	if (line->period_ns < BATCH_PERIOD_NS || ahead > PREDICTIONS_AHEAD_MAX)
-		valid_for = 2 * ahead + 1;
-
-	if (analysis->predicted_loop != line->loop || analysis->predicted_until < line->iterations)
-		analysis->predicted_until = line->iterations;
-	analysis->predicted_loop = line->loop;
-
-	for (; analysis->predicted_until <= line->iterations + ahead;
-	     analysis->predicted_until += valid_for) {
-		struct event event = {
-			.type = EVENT_PREDICTION,
-			.prediction = {
-				.loop = line->loop,
-				.index = analysis->predicted_until,
-				.valid_for = valid_for,
-				.phases = phases,
-				.n_phases = phases_expect(analysis->phases, analysis->predicted_until, phases),
-			},
-		};
-
-		memory_predict(analysis->memory, &event.prediction);
+	while (course_predict(analysis->course, line, ahead, phases, &event.prediction)) {
 		event_emit(&analysis->sink, &event);
-		apply_prediction(analysis->apply, &event.prediction);
+		if (analysis->applied == analysis->course)
+			apply_prediction(analysis->apply, &event.prediction);
 	}
 }
 
-/* Adds what the phases and regions of a loop need. Steps that come in batches have no inside to
- * learn. */
-static void demand_for_folding(const struct analysis *analysis, uint64_t now_ns,
-                               struct demand *demand)
+/* Adds what the phases and regions of a loop need. Steps in batches have no inside to learn. */
+static void demand_for_folding(const struct analysis *analysis, const struct line *line,
+                               uint64_t now_ns, struct demand *demand)
 {
-	const struct lineage *lineage = &analysis->lineage;
-	uint64_t period_ns = lineage->line.period_ns;
-	uint64_t learning_ns = CLAMP(FOLD_STEPS * period_ns, FOLD_NS, FOLD_MAX_NS);
-	double surprise =
-		fmax(memory_surprise(analysis->memory), phases_surprise(analysis->phases));
-	double rate_hz = FOLD_HZ * fmin(surprise / SURPRISE_FULL, 1);
+	uint64_t learning_ns = CLAMP(FOLD_STEPS * line->period_ns, FOLD_NS, FOLD_MAX_NS);
+	double rate_hz = FOLD_HZ * fmin(course_surprise(analysis->course) / SURPRISE_FULL, 1);
 
-	if (period_ns < BATCH_PERIOD_NS)
+	if (line->period_ns < BATCH_PERIOD_NS)
 		return;
 
 	/* A loop that replaces another has only its new boundary to learn. */
-	if (now_ns <
-	    MAX(lineage->line.found_ns + learning_ns, lineage->found_ns + learning_ns / 2)) {
+	if (now_ns < MAX(line->first_found_ns + learning_ns, line->found_ns + learning_ns / 2)) {
 		rate_hz = FOLD_HZ;
-		demand->learning = true;
+		demand->urgency = MAX(demand->urgency, URGENCY_LEARNING);
 	}
+	rate_hz = fmin(rate_hz, STEP_SAMPLES_MAX * 1e9 / (double)line->period_ns);
 	demand->rate_hz = fmax(demand->rate_hz, rate_hz);
-	demand->rate_hz = fmin(demand->rate_hz,
-	                       fmax(STEP_SAMPLES_MAX * 1e9 / (double)period_ns, RATE_MIN_HZ));
 }
 
-/* A launcher that relays a line for each step of its ranks has their rhythm, but no steps. */
-static void drop_echo(struct analysis *analysis, uint64_t now_ns)
+/* A loader or a pool's worker goes round once for each piece of work that its parent hands out. */
+static bool serves(const struct analysis *analysis, const struct analysis *parent)
 {
-	alerts_loop_void(&analysis->alerts);
-	if (!analysis->lineage.sighting.method)
-		return;
-
-	lineage_see(&analysis->lineage, NULL, "it only keeps time with a busier process", now_ns);
-	detectors_restart(analysis->detectors);
+	return parent && detectors_main(parent->detectors) &&
+	       (double)less_by(parent->n_samples, analysis->parent_samples + 1) >
+	               SERVED_SHARE_MIN * (double)analysis->n_samples;
 }
 
-struct demand analysis_tick(struct analysis *analysis, uint64_t now_ns,
-                            const struct busiest *busiest, const struct marker_budget *budget)
+/* Why the process's loops would be no steps, or NULL. A launcher has the rhythm of its ranks. */
+static const char *why_no_steps(const struct analysis *analysis, const struct analysis *parent,
+                                double cpu_ns, const struct busiest *busiest)
 {
-	double cpu_ns = recent_cpu_ns(analysis, now_ns);
+	const struct line *line = detectors_main(analysis->detectors);
+
+	if (*analysis->job->options.marker)
+		return NULL;
+	if (serves(analysis, parent))
+		return "it serves the loop of its parent";
+	if (line && line->told.method == LOOP_METHOD_WAITS &&
+	    cpu_ns < BYSTANDER_SHARE * busiest->looping_ns)
+		return "it only keeps time with a busier process";
+	return NULL;
+}
+
+static void tick_detectors(struct analysis *analysis, const struct analysis *parent,
+                           uint64_t now_ns, const struct busiest *busiest,
+                           const struct marker_budget *budget)
+{
+	double cpu_ns = recent_cpu_ns(&analysis->recent, now_ns);
+	const char *refusal = why_no_steps(analysis, parent, cpu_ns, busiest);
+
+	analysis->bystander = !detectors_main(analysis->detectors) &&
+	                      !*analysis->job->options.marker &&
+	                      cpu_ns < BYSTANDER_SHARE * busiest->any_ns;
+	if (refusal) {
+		detectors_suspend(analysis->detectors, refusal, now_ns);
+		stall_loop_void(analysis->stall);
+		analysis->reporter.longest = (struct line){ 0 };
+	} else if (!analysis->bystander) {
+		detectors_tick(analysis->detectors, now_ns, budget);
+	}
+
+	if (analysis->had_loop && !detectors_main(analysis->detectors)) {
+		stall_loop_lost(analysis->stall);
+		pressure_reset(analysis->course->pressure);
+	}
+	analysis->had_loop = detectors_main(analysis->detectors);
+}
+
+struct demand analysis_tick(struct analysis *analysis, const struct analysis *parent,
+                            uint64_t now_ns, const struct busiest *busiest,
+                            const struct marker_budget *budget)
+{
+	const struct line *line;
 	struct demand demand;
 
-	/* Hits that came before a marker is dropped are still iterations. */
-	close_steps(analysis, now_ns);
-	if (analysis->lineage.line.method == LOOP_METHOD_WAITS &&
-	    cpu_ns < BYSTANDER_SHARE * busiest->looping_ns)
-		drop_echo(analysis, now_ns);
-	analysis->bystander =
-		!analysis->lineage.sighting.method && cpu_ns < BYSTANDER_SHARE * busiest->any_ns;
-	if (!analysis->bystander)
-		detectors_tick(analysis->detectors, now_ns, budget);
-	close_steps(analysis, now_ns);
+	tick_detectors(analysis, parent, now_ns, busiest, budget);
 	classify_overdue(analysis, less_by(now_ns, OVERDUE_NS));
-
+	line = detectors_main(analysis->detectors);
 	demand = detectors_demand(analysis->detectors);
-	predict(analysis, demand.tick_ns);
 
-	if (analysis->lineage.sighting.method) {
+	if (line) {
 		analysis->activity = ACTIVITY_TRACKING;
-		demand_for_folding(analysis, now_ns, &demand);
+		predict(analysis, line, demand.tick_ns);
+		demand_for_folding(analysis, line, now_ns, &demand);
 	} else if (analysis->bystander || less_by(now_ns, analysis->last_sample_ns) > IDLE_NS) {
 		analysis->activity = ACTIVITY_IDLE;
 		demand = (struct demand){ .tick_ns = UINT64_MAX };
@@ -365,8 +365,7 @@ struct demand analysis_tick(struct analysis *analysis, uint64_t now_ns,
 		                                                              : ACTIVITY_SEARCHING;
 	}
 	analysis->activity = account_hold(analysis->account) ?: analysis->activity;
-	demand.tick_ns =
-		MIN(demand.tick_ns, less_by(stall_tick(analysis->alerts.stall, now_ns), now_ns));
+	demand.tick_ns = MIN(demand.tick_ns, less_by(stall_tick(analysis->stall, now_ns), now_ns));
 	return demand;
 }
 
@@ -391,27 +390,32 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
                        struct event_status status)
 {
 	struct event_phase_profile profile[PROFILE_PHASES];
-	struct event_score score = memory_score(analysis->memory);
+	const struct course *resting = analysis->resting;
+	const struct course *course =
+		resting && resting->loop == line->told.loop ? resting : analysis->course;
+	struct event_score score = memory_score(course->memory);
 	struct event event = { .type = type };
 
 	status.activity = analysis->activity;
-	status.main_loop = line->loop;
-	status.method = line->method;
+	status.main_loop = line->told.loop;
+	status.method = line->told.method;
 	status.iterations = line->iterations;
 	status.period_ns = line->period_ns;
-	status.phases = phases_count(analysis->phases);
+	status.phases = phases_count(analysis->course->phases) +
+	                (resting ? phases_count(resting->phases) : 0);
 	status.score = &score;
 	status.samples = analysis->n_samples;
 	status.profile = profile;
-	status.n_profile = phases_profile(analysis->phases, profile, PROFILE_PHASES);
+	status.n_profile = phases_profile(course->phases, profile, PROFILE_PHASES);
 	for (size_t i = 0; analysis->tally && i < status.n_profile; i++)
 		profile[i].counters = tally_phase(analysis->tally, profile[i].phase);
 	account_status(analysis->account, &status);
 
 	status.reason = detectors_reason(analysis->detectors);
-	if (analysis->activity == ACTIVITY_IDLE && !line->loop)
+	if (analysis->activity == ACTIVITY_IDLE && !line->told.loop &&
+	    !*analysis->job->options.marker)
 		status.reason = "the process hardly runs";
-	if (!line->loop && !analysis->bystander)
+	if (!line->told.loop && !analysis->bystander)
 		status.reason = hindrances_reason(&analysis->job->hindrances, &analysis->hindrances)
 		                        ?: status.reason;
 	event.status = status;
@@ -420,21 +424,14 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
 
 void analysis_emit_status(struct analysis *analysis, struct event_status status)
 {
-	const struct lineage *lineage = &analysis->lineage;
-
 	emit_state(analysis, EVENT_STATUS,
-	           lineage->sighting.method ? &lineage->line : &(struct line){ 0 }, status);
+	           detectors_main(analysis->detectors) ?: &(struct line){ 0 }, status);
 }
 
 void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct event_status status)
 {
-	struct step step;
-
-	detectors_finish(analysis->detectors);
-	close_steps(analysis, now_ns);
-	if (lineage_flush(&analysis->lineage, &step))
-		close_step(analysis, &step);
+	detectors_finish(analysis->detectors, now_ns);
 	classify_overdue(analysis, UINT64_MAX);
-	phases_flush(analysis->phases);
-	emit_state(analysis, EVENT_SUMMARY, lineage_longest(&analysis->lineage), status);
+	phases_flush(analysis->course->phases);
+	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

@@ -16,7 +16,7 @@ struct analysis;
 struct job_context {
 	struct job_options options;
 	struct job_ids ids;
-	uint64_t last_marker;
+	struct loop_job loops;
 	struct control *control;
 	struct event_sink sink;
 	enum accounting accounting;
@@ -26,8 +26,16 @@ struct job_context {
 	bool starved; /* the budget allows far fewer samples than are asked for */
 };
 
-struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image);
+/* `parent` is that of the process which it is a copy of, or NULL. */
+struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image,
+                              const struct analysis *parent);
 void analysis_free(struct analysis *analysis);
+
+/* That parent's pid, or 0. */
+pid_t analysis_forked_from(const struct analysis *analysis);
+
+/* Counts a fork's sample as work that this process has handed out. */
+void analysis_credit(struct analysis *analysis, const struct sample *sample);
 
 void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack);
@@ -44,8 +52,9 @@ void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
                             struct busiest *busiest);
 
 /* Returns what it wants of the source. That is nothing while the process hardly runs. */
-struct demand analysis_tick(struct analysis *analysis, uint64_t now_ns,
-                            const struct busiest *busiest, const struct marker_budget *budget);
+struct demand analysis_tick(struct analysis *analysis, const struct analysis *parent,
+                            uint64_t now_ns, const struct busiest *busiest,
+                            const struct marker_budget *budget);
 
 /* Whether a `status` event is due, which it then is not for a while. */
 bool analysis_status_due(struct analysis *analysis, uint64_t now_ns);

@@ -3,16 +3,17 @@
 #include "util/clock.h"
 #include <math.h>
 
-/* The loan, and the most that can be saved, is the budget of this much CPU time. */
-#define CREDIT_NS (75.0 * NS_PER_S)
+/* In the job's CPU time: the shortest run that keeps to its budget, and what can be saved up. */
+#define SHORT_RUN_NS (10.0 * NS_PER_S)
+#define SAVINGS_NS (75.0 * NS_PER_S)
 
 /* Of the budget: what steady watching may spend, and what samples and hits may always have. */
 #define STEADY_PART 0.85
 #define SAMPLES_PART_MIN 0.2
-#define HITS_PART 0.25
+#define HITS_PART 0.5
 
-/* On credit, the hits of one trial may cost as much as the whole budget. */
-#define TRIAL_PART 1.0
+/* Of the rest of a short run's budget, what learning leaves for steady watching. */
+#define RESERVED_PART 0.4
 
 /* On credit, samples may cost so many budgets. */
 #define LEARNING_PARTS 8
@@ -26,7 +27,7 @@
 
 void budget_init(struct budget *budget, double share)
 {
-	*budget = (struct budget){ .share = share, .credit_ns = share * CREDIT_NS };
+	*budget = (struct budget){ .share = share, .credit_ns = share * SHORT_RUN_NS };
 }
 
 void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack)
@@ -51,9 +52,11 @@ static void settle(struct budget *budget, const struct costs *costs)
 	double other_ns =
 		budget->new_hits_ns + (double)less_by(costs->own_cpu_ns, budget->costs.own_cpu_ns);
 	double spent_ns = budget->new_samples_ns + other_ns;
-	double limit_ns = budget->share * CREDIT_NS, kept = exp(-budget->new_job_ns / RECENT_NS);
+	double limit_ns = budget->share * SAVINGS_NS, kept = exp(-budget->new_job_ns / RECENT_NS);
+	double earning_ns =
+		fmax(budget->job_ns + budget->new_job_ns - fmax(budget->job_ns, SHORT_RUN_NS), 0);
 
-	budget->credit_ns += budget->share * budget->new_job_ns - spent_ns;
+	budget->credit_ns += budget->share * earning_ns - spent_ns;
 	budget->credit_ns = CLAMP(budget->credit_ns, -limit_ns, limit_ns);
 	budget->job_ns += budget->new_job_ns;
 	budget->spent_ns += spent_ns;
@@ -74,13 +77,25 @@ void budget_settle(struct budget *budget, const struct costs *costs)
 	budget->costs = *costs;
 }
 
+static double spare_ns(const struct budget *budget)
+{
+	return budget->credit_ns -
+	       RESERVED_PART * budget->share * fmax(SHORT_RUN_NS - budget->job_ns, 0);
+}
+
+static double loan_ns(const struct budget *budget)
+{
+	return budget->share * fmax(SAVINGS_NS - fmax(budget->job_ns, SHORT_RUN_NS), 0);
+}
+
 double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 {
 	double sample_ns = demand->stacks ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
 	double other = budget->recent_other_ns / (budget->recent_job_ns + 1);
 	double share = fmax(STEADY_PART * budget->share - other, SAMPLES_PART_MIN * budget->share);
 
-	if (demand->learning && budget->credit_ns > 0)
+	if ((demand->urgency == URGENCY_LEARNING && spare_ns(budget) > 0) ||
+	    (demand->urgency == URGENCY_VITAL && budget->credit_ns > -loan_ns(budget)))
 		share = LEARNING_PARTS * budget->share;
 	return fmax(fmin(demand->rate_hz, share * NS_PER_S / (sample_ns + 1)), RATE_MIN_HZ);
 }
@@ -89,11 +104,9 @@ struct marker_budget budget_for_markers(const struct budget *budget, bool urgent
 {
 	return (struct marker_budget){
 		.hit_ns = budget->costs.hit_ns,
-		.search_share =
-			budget->share * (budget->credit_ns > 0 ? TRIAL_PART : HITS_PART / 4),
-		.steady_share = budget->share * HITS_PART,
+		.share = budget->share * HITS_PART,
 		.wake_every_ns = urgent ? WAKE_URGENT_NS : WAKE_EVERY_NS,
-		.spent = budget->credit_ns < 0,
+		.spent = spare_ns(budget) < 0,
 	};
 }
 

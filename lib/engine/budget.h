@@ -2,9 +2,10 @@
 #pragma once
 
 /*
- * Keeps the cost of watching a job to a share of its CPU time. A job starts with a loan, from which
- * learning may spend more. At all other times it spends less than it earns, which pays the loan
- * back and saves up for the next surprise.
+ * Keeps the cost of watching a job to a share of its CPU time. A job gets the budget of its first
+ * ten seconds in advance, from which learning may spend at once. After that it spends less than it
+ * earns, and saves up for the next surprise. Only the search for steps in samples, where there is
+ * no other way to them, may borrow from the budget of the first 75 seconds.
  */
 
 #include "analysis/loop/detectors.h"

@@ -8,8 +8,8 @@
 
 #define TICK_MAX_NS (500 * NS_PER_MS)
 
-/* The rate while no process runs: high, so that the one that starts is seen at once, and free. */
-#define IDLE_RATE_HZ 600.0
+/* The rate while no process runs: enough that the one that starts is soon seen. */
+#define IDLE_RATE_HZ 100.0
 
 /* The rate changes only by more than this factor, and falls at most so often. */
 #define RATE_STEP 1.2
@@ -105,6 +105,11 @@ int engine_new(const struct engine_config *config, struct engine **ret)
 		.counter_names = config->counter_names,
 		.n_counters = config->n_counters,
 	};
+	engine->job.loops = (struct loop_job){
+		.control = config->options->no_markers ? NULL : config->control,
+		.symbol = engine->job.options.marker,
+		.familiar = MAP_OF(bool),
+	};
 	engine->sink = config->sink;
 	engine->pid = config->pid;
 	engine->now_ns = config->time_ns;
@@ -126,6 +131,7 @@ void engine_free(struct engine *engine)
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses)
 		analysis_free(*analysis);
 	map_done(&engine->analyses);
+	map_done(&engine->job.loops.familiar);
 	free(engine);
 }
 
@@ -139,6 +145,11 @@ static struct analysis *find_analysis(const struct engine *engine, pid_t pid)
 	struct analysis **analysis = map_find(&engine->analyses, pid);
 
 	return analysis ? *analysis : NULL;
+}
+
+static struct analysis *find_parent(const struct engine *engine, const struct analysis *analysis)
+{
+	return find_analysis(engine, analysis_forked_from(analysis));
 }
 
 static struct event_status job_status(const struct engine *engine)
@@ -178,7 +189,10 @@ int engine_process(struct engine *engine, uint64_t time_ns, pid_t pid,
 	if (process->state == PROCESS_EXIT)
 		return 0;
 
-	analysis = analysis_new(&engine->job, pid, image);
+	analysis = analysis_new(&engine->job, pid, image,
+	                        process->state == PROCESS_FORK
+	                                ? find_analysis(engine, (pid_t)process->ppid)
+	                                : NULL);
 	slot = analysis ? map_ensure(&engine->analyses, pid) : NULL;
 	if (!slot) {
 		analysis_free(analysis);
@@ -191,12 +205,17 @@ int engine_process(struct engine *engine, uint64_t time_ns, pid_t pid,
 void engine_sample(struct engine *engine, pid_t pid, const struct sample *sample,
                    const struct stack *stack)
 {
-	struct analysis *analysis = find_analysis(engine, pid);
+	struct analysis *analysis = find_analysis(engine, pid), *parent;
 
 	advance(engine, sample->time_ns);
 	budget_sample(&engine->budget, sample->weight_ns, stack && stack->depth > 1);
-	if (analysis)
-		analysis_sample(analysis, sample, stack);
+	if (!analysis)
+		return;
+
+	analysis_sample(analysis, sample, stack);
+	parent = find_parent(engine, analysis);
+	if (parent)
+		analysis_credit(parent, sample);
 }
 
 static void note_gap(struct engine *engine, const struct record *record)
@@ -302,16 +321,16 @@ static void set_rate(struct engine *engine, double rate_hz, bool stacks, const c
 static void meet_demand(struct engine *engine, const struct demand *demand)
 {
 	struct demand idle = { .rate_hz = IDLE_RATE_HZ,
-		               .learning = true,
-		               .stacks = engine->stacks };
+		               .urgency = URGENCY_LEARNING,
+		               .stacks = engine->job.loops.control };
 	const struct demand *asked = demand->rate_hz > 0 ? demand : &idle;
 	double rate_hz = budget_rate_hz(&engine->budget, asked);
 
 	engine->job.starved = rate_hz < STARVED_SHARE * asked->rate_hz;
 	set_rate(engine, rate_hz, asked->stacks,
-	         rate_hz < asked->rate_hz ? "budget"
-	         : asked->learning        ? "learning"
-	                                  : "steady");
+	         rate_hz < asked->rate_hz           ? "budget"
+	         : asked->urgency != URGENCY_STEADY ? "learning"
+	                                            : "steady");
 }
 
 uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs *costs)
@@ -330,12 +349,12 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses)
 		analysis_raise_busiest(*analysis, engine->now_ns, &busiest);
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses) {
-		struct demand own =
-			analysis_tick(*analysis, engine->now_ns, &busiest, &marker_budget);
+		struct demand own = analysis_tick(*analysis, find_parent(engine, *analysis),
+		                                  engine->now_ns, &busiest, &marker_budget);
 
 		if (own.rate_hz > all.rate_hz) {
 			all.rate_hz = own.rate_hz;
-			all.learning = own.learning;
+			all.urgency = own.urgency;
 		}
 		all.stacks |= own.stacks;
 		all.tick_ns = MIN(all.tick_ns, own.tick_ns);
@@ -343,7 +362,8 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 			analysis_emit_status(*analysis, job_status(engine));
 	}
 
-	engine->wanted_hz = all.learning || all.rate_hz == 0 ? INFINITY : all.rate_hz;
+	engine->wanted_hz =
+		all.urgency != URGENCY_STEADY || all.rate_hz == 0 ? INFINITY : all.rate_hz;
 	if (engine->job.control)
 		meet_demand(engine, &all);
 	return engine->now_ns + all.tick_ns;

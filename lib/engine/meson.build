@@ -1,8 +1,8 @@
 sources = files(
-  'alerts.c',
   'analysis.c',
   'backlog.c',
   'budget.c',
+  'course.c',
   'engine.c',
   'hindrance.c',
 )

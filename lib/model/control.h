@@ -6,6 +6,9 @@
 #include "event/action.h"
 #include <sys/types.h>
 
+/* The most that may be granted and not yet delivered: a marker's ring holds no more. */
+#define MARKER_HITS_MAX 176
+
 struct marker_request {
 	uint64_t id; /* never reused; comes back in each hit's record */
 	pid_t pid;

@@ -16,12 +16,6 @@ struct area {
 		*name; /* the symbol, the file's base name or NULL; lasts until the next question */
 };
 
-/* The target of a backward branch, and the last branch that goes there. */
-struct jump_back {
-	uint64_t head;
-	uint64_t tail;
-};
-
 /* A loop in machine code or in an interpreter's bytecode. */
 struct code_loop {
 	uint64_t code; /* the same in every run of one program */
@@ -51,22 +45,11 @@ struct image {
 	/* The latest mapping known at an address. It may have been unmapped since. */
 	bool (*area_at)(struct image *image, uint64_t address, struct area *ret);
 
-	/* The function whose code is mapped at an address now, or NULL. */
-	const struct function *(*function_at)(struct image *image, uint64_t address);
-
-	/* By its symbol, mangled or not, or NULL. Slow: it may read every file of the process. */
-	const struct function *(*function_named)(struct image *image, const char *name);
-
-	/* A function's loops, the likeliest outer ones first. */
-	size_t (*loops)(struct image *image, const struct function *function, struct jump_back *ret,
-	                size_t max);
-
 	/* The loops around an instruction of a function, the outermost first. */
 	size_t (*loops_at)(struct image *image, const struct function *function, uint64_t address,
 	                   struct code_loop *ret, size_t max);
 
-	/* What --marker names, as a loop whose rounds are its runs. Slow: it may read every file.
-	 */
+	/* What --marker names, as a loop whose rounds are its runs. It may read every file. */
 	bool (*marker_named)(struct image *image, const char *name, struct code_loop *ret);
 
 	/* Whether a loop's code is still where it was. */

@@ -367,12 +367,6 @@ static void code_line(struct entry_coder *coder, struct source_line *line)
 	NUMBER(2, line->line);
 }
 
-static void code_jump(struct entry_coder *coder, struct jump_back *jump)
-{
-	NUMBER(1, jump->head);
-	NUMBER(2, jump->tail);
-}
-
 static void code_answer(struct entry_coder *coder, struct answer *answer)
 {
 	SIGNED(1, answer->result);
@@ -383,9 +377,6 @@ static void code_answer(struct entry_coder *coder, struct answer *answer)
 	        answer->loops ? answer->max_loops : 0);
 	GIVEN(6, code_progress, answer->progress);
 	GIVEN(7, code_line, answer->line);
-	FUNCTION(30, answer->function);
-	LIST_OF(31, code_jump, answer->jumps, answer->n_loops,
-	        answer->jumps ? answer->max_loops : 0);
 }
 
 void entry_code(struct entry_coder *coder, struct tape_entry *entry)

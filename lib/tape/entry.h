@@ -43,9 +43,6 @@ enum question_kind {
 	QUESTION_MARKER, /* answered anew, with -ENOSPC, when the marker is cleared */
 	QUESTION_EXTEND,
 	QUESTION_ADVICE,
-	QUESTION_FUNCTION_AT = 60,
-	QUESTION_FUNCTION_NAMED,
-	QUESTION_JUMPS,
 };
 
 struct question {
@@ -67,8 +64,6 @@ struct answer {
 	size_t max_loops;
 	struct progress *progress;
 	struct source_line *line;
-	const struct function *function;
-	struct jump_back *jumps;
 };
 
 /* A zeroed entry is read into. What it then points to lies in the coder's bytes. */

@@ -40,36 +40,6 @@ static bool area_at(struct image *image, uint64_t address, struct area *ret)
 	return exchange(image, (struct question){ QUESTION_AREA, .address = address }, &answer);
 }
 
-static const struct function *function_at(struct image *image, uint64_t address)
-{
-	struct image *real = real_of(image);
-	struct answer answer = { 1, .function = real ? real->function_at(real, address) : NULL };
-
-	exchange(image, (struct question){ QUESTION_FUNCTION_AT, .address = address }, &answer);
-	return answer.function;
-}
-
-static const struct function *function_named(struct image *image, const char *name)
-{
-	struct image *real = real_of(image);
-	struct answer answer = { 1, .function = real ? real->function_named(real, name) : NULL };
-
-	exchange(image, (struct question){ QUESTION_FUNCTION_NAMED, .subject = hash_name(name) },
-	         &answer);
-	return answer.function;
-}
-
-static size_t loops(struct image *image, const struct function *function, struct jump_back *ret,
-                    size_t max)
-{
-	struct image *real = real_of(image);
-	struct answer answer = { 1, .jumps = ret, .max_loops = max };
-
-	answer.n_loops = real ? real->loops(real, function, ret, max) : 0;
-	exchange(image, (struct question){ QUESTION_JUMPS, .function = function }, &answer);
-	return answer.n_loops;
-}
-
 static size_t loops_at(struct image *image, const struct function *function, uint64_t address,
                        struct code_loop *ret, size_t max)
 {
@@ -128,9 +98,6 @@ static bool locate(struct image *image, const struct function *function, uint64_
 
 static const struct image questions = {
 	.area_at = area_at,
-	.function_at = function_at,
-	.function_named = function_named,
-	.loops = loops,
 	.loops_at = loops_at,
 	.marker_named = marker_named,
 	.holds = holds,

@@ -7,7 +7,10 @@
 /* Past this, the job's forests are all dropped, and those still in use are made again. */
 #define FORESTS_SIZE_MAX (4 * MIB)
 
-/* NULL for a function that cannot be read, which is remembered too. */
+/*
+ * NULL for a function that cannot be read, which is remembered too. Also for the C library, OpenMP
+ * and MPI: their loops hand out work or wait, and are never a program's steps.
+ */
 static const struct forest *find_forest(struct space *space, const struct function *function)
 {
 	struct catalog *catalog = space->catalog;
@@ -18,7 +21,7 @@ static const struct forest *find_forest(struct space *space, const struct functi
 		return *slot;
 
 	place = space_place(space, function->start, false);
-	if (place.function != function || !place.module)
+	if (place.function != function || !place.module || place.module->runtime != RUNTIME_NONE)
 		return NULL;
 	if (catalog->forests_size > FORESTS_SIZE_MAX)
 		catalog_drop_forests(catalog);
@@ -59,7 +62,8 @@ size_t space_loops_at(struct image *image, const struct function *function, uint
 
 bool space_marker_named(struct image *image, const char *name, struct code_loop *ret)
 {
-	const struct function *function = image->function_named(image, name);
+	const struct function *function =
+		space_function_named(CONTAINER_OF(image, struct space, image), name);
 
 	if (!function)
 		return false;
@@ -77,7 +81,8 @@ bool space_holds(struct image *image, const struct code_loop *loop)
 {
 	if (loop->bytecode)
 		return python_holds(CONTAINER_OF(image, struct space, image), loop);
-	return image->function_at(image, loop->marker) == loop->function;
+	return space_function_at(CONTAINER_OF(image, struct space, image), loop->marker) ==
+	       loop->function;
 }
 
 bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop,

@@ -281,17 +281,15 @@ static bool is_unmapped(struct space *space, uint64_t address)
 	return space_read(space, address, &byte, 1) == -EIO;
 }
 
-static const struct function *function_at(struct image *image, uint64_t address)
+const struct function *space_function_at(struct space *space, uint64_t address)
 {
-	struct space *space = CONTAINER_OF(image, struct space, image);
 	struct place place = space_place(space, address, false);
 
 	return place.end == 0 || is_unmapped(space, address) ? NULL : place.function;
 }
 
-static const struct function *function_named(struct image *image, const char *name)
+const struct function *space_function_named(struct space *space, const char *name)
 {
-	struct space *space = CONTAINER_OF(image, struct space, image);
 	uint64_t best_address = 0, hash = hash_bytes(name, strlen(name));
 	struct mapping *mapping;
 	unsigned best = 0;
@@ -326,25 +324,9 @@ static const struct function *function_named(struct image *image, const char *na
 	FOREACH(module, space->modules, best == 0 ? space->n_modules : 0)
 		space->lacks_symbols |= (*module)->binary && (*module)->binary->functions.too_many;
 
-	const struct function *function = best > 0 ? function_at(image, best_address) : NULL;
+	const struct function *function = best > 0 ? space_function_at(space, best_address) : NULL;
 
 	return function && function->start != 0 ? function : NULL;
-}
-
-static size_t loops(struct image *image, const struct function *function, struct jump_back *ret,
-                    size_t max)
-{
-	struct space *space = CONTAINER_OF(image, struct space, image);
-	struct place place = space_place(space, function->start, false);
-	size_t n = 0;
-
-	if (place.function == function && place.module)
-		n = decode_loops(module_code(place.module, function), ret, max);
-	FOREACH(loop, ret, n) {
-		loop->head += function->start;
-		loop->tail += function->start;
-	}
-	return n;
 }
 
 /* Nobody looks for their loop in libc, whose debug file is often installed and slow to inflate. */
@@ -373,7 +355,12 @@ struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog 
 
 	if (space)
 		*space = (struct space){
-			.image = { .area_at = area_at, .function_at = function_at, .function_named = function_named, .loops = loops, .loops_at = space_loops_at, .marker_named = space_marker_named, .holds = space_holds, .progress = space_progress, .locate = locate, },
+			.image = { .area_at = area_at,
+			           .loops_at = space_loops_at,
+			           .marker_named = space_marker_named,
+			           .holds = space_holds,
+			           .progress = space_progress,
+			           .locate = locate },
 			.pid = pid,
 			.reader = reader,
 			.catalog = catalog,

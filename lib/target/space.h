@@ -55,6 +55,12 @@ void space_refresh(struct space *space);
 
 struct place space_place(struct space *space, uint64_t address, bool with_rule);
 
+/* The function whose code is mapped at an address now, or NULL. */
+const struct function *space_function_at(struct space *space, uint64_t address);
+
+/* By its symbol, mangled or not, or NULL. Slow: it may read every file of the process. */
+const struct function *space_function_named(struct space *space, const char *name);
+
 /* As sample.code, and cheaper than a place. */
 uint64_t space_code(struct space *space, uint64_t address);
 

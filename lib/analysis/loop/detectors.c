@@ -1,77 +1,64 @@
 /* SPDX-License-Identifier: MIT */
-/* A marker is exact and cheap, so it comes first. The other detectors rest while it is hit. */
+
+/*
+ * The main thread's loop comes first, however little that thread does: it is the one that hands out
+ * the work of a pool or a device. Then comes that of the busiest thread, and last the fallback's.
+ */
 
 #include "analysis/loop/detectors.h"
-#include "analysis/loop/effort.h"
+#include "analysis/loop/fallback.h"
 #include "analysis/loop/leader.h"
-#include "analysis/loop/sampled/sampled.h"
-#include "analysis/loop/sampled/waits.h"
-#include "util/clock.h"
 #include <math.h>
 
-#define WAITS_SEARCH_NS (500 * NS_PER_MS)
+#define SEARCH_HZ 100.0
 
-/* Enough to check a marker in use, and to keep phases and regions current. */
-#define CALM_HZ 100.0
-#define CALM_BATCHED_HZ 50.0
+/* Enough to see a loop end, and to keep phases and regions current. */
+#define CALM_HZ 50.0
 
-#define TICK_BATCH_NS (100 * NS_PER_MS)
-#define TICK_SETTLED_NS (250 * NS_PER_MS)
-#define TICK_SETTLED_PERIODS 24 /* each gets a prediction ahead of the tick */
-#define TICK_SLOW_NS (500 * NS_PER_MS)
+#define TICK_BUSY_NS (50 * NS_PER_MS)
+#define TICK_CALM_NS (250 * NS_PER_MS)
 
-struct detectors {
-	struct probe_target target;
-	struct image *image;
-	const char *symbol;
-	struct leader leader;
-	bool thrifty;        /* the budget has no credit left */
-	uint64_t generation; /* keeps those of different leaders apart */
+/* A main thread with less of the process's latest samples than this only reports on the others. */
+#define MONITOR_SAMPLES 1000
+#define MONITOR_SHARE (2.0 / MONITOR_SAMPLES)
 
-	struct markers *markers; /* NULL without a control */
-	struct sampled *sampled;
-	struct waits *waits;
-
-	struct effort effort;
-	uint64_t stage; /* as the markers count them */
-	uint64_t next_waits_ns;
-	uint64_t withheld_ns; /* CPU time since the last sample that the markers were given */
+enum {
+	MAIN_THREAD,
+	BUSY_THREAD,
+	THREADS
 };
 
-/* A detector for which there is no memory is done without. */
-void detectors_restart(struct detectors *detectors)
-{
-	sampled_free(detectors->sampled);
-	waits_free(detectors->waits);
-	detectors->sampled = sampled_new();
-	detectors->waits = waits_new();
-	detectors->generation += UINT64_C(1) << 32;
-	effort_init(&detectors->effort, detectors->markers);
-}
+struct detectors {
+	struct loop_job *job;
+	struct reporter *reporter;
+	struct image *image;
+	pid_t pid;
 
-static void follow_leader(struct detectors *detectors)
-{
-	markers_free(TAKE_PTR(detectors->markers));
-	detectors->target.tid = detectors->leader.tid;
-	if (detectors->target.control)
-		detectors->markers =
-			markers_new(&detectors->target, detectors->image, detectors->symbol);
-	detectors_restart(detectors);
-}
+	struct leader leader;
+	double main_thread_share;
+	uint64_t main_thread_woke_ns;
+	struct tracker *trackers[THREADS]; /* each is made when it is first needed */
+	struct fallback fallback;          /* on the busiest thread */
+	const char *suspended;             /* why */
+	bool thrifty;
+};
 
-struct detectors *detectors_new(const struct probe_target *target, struct image *image,
-                                const char *symbol)
+struct detectors *detectors_new(struct loop_job *job, struct reporter *reporter,
+                                struct image *image, pid_t pid)
 {
-	struct detectors *detectors = calloc(1, sizeof(*detectors));
+	struct detectors *detectors = malloc(sizeof(*detectors));
 
 	if (!detectors)
 		return NULL;
 
-	detectors->target = *target;
-	detectors->image = image;
-	detectors->symbol = symbol;
-	leader_init(&detectors->leader, target->pid);
-	follow_leader(detectors);
+	*detectors = (struct detectors){
+		.job = job,
+		.reporter = reporter,
+		.image = image,
+		.pid = pid,
+		.fallback.reporter = reporter,
+	};
+	leader_init(&detectors->leader, pid);
 	return detectors;
 }
 
@@ -80,269 +67,231 @@ void detectors_free(struct detectors *detectors)
 	if (!detectors)
 		return;
 
-	markers_free(detectors->markers);
-	sampled_free(detectors->sampled);
-	waits_free(detectors->waits);
+	FOREACH(tracker, detectors->trackers, THREADS)
+		tracker_free(*tracker);
+	fallback_done(&detectors->fallback);
 	leader_done(&detectors->leader);
 	free(detectors);
 }
 
-static enum marker_activity marker_activity(const struct detectors *detectors)
+static struct tracker *tracker_of(struct detectors *detectors, pid_t tid)
 {
-	return detectors->markers ? markers_activity(detectors->markers) : MARKERS_UNAVAILABLE;
+	struct tracker **tracker =
+		&detectors->trackers[tid == detectors->pid ? MAIN_THREAD : BUSY_THREAD];
+
+	if (!detectors->job->control || (tid != detectors->pid && tid != detectors->leader.tid))
+		return NULL;
+	if (!*tracker)
+		*tracker = tracker_new(detectors->job, detectors->reporter, detectors->image,
+		                       detectors->pid, tid);
+	return *tracker;
 }
 
-static bool marker_beating(const struct detectors *detectors)
+static void drop_tracker(struct detectors *detectors, size_t which, const char *reason,
+                         uint64_t now_ns)
 {
-	struct marked_loop loop;
-
-	return marker_activity(detectors) >= MARKERS_SURVEYING &&
-	       markers_loop(detectors->markers, &loop);
+	if (detectors->trackers[which])
+		tracker_finish(detectors->trackers[which], reason, now_ns);
+	tracker_free(TAKE_PTR(detectors->trackers[which]));
 }
 
-static const struct sampled_loop *loop_in_samples(const struct detectors *detectors)
+static const struct tracker *speaker(const struct detectors *detectors)
 {
-	return detectors->sampled ? sampled_loop(detectors->sampled) : NULL;
+	FOREACH(tracker, detectors->trackers, THREADS)
+		if (*tracker && (*tracker)->main)
+			return *tracker;
+	return NULL;
 }
 
-static const struct sampled_loop *loop_in_waits(const struct detectors *detectors)
+static const struct tracker *leading_tracker(const struct detectors *detectors)
 {
-	return detectors->waits ? waits_loop(detectors->waits) : NULL;
+	return detectors
+	        ->trackers[detectors->leader.tid == detectors->pid ? MAIN_THREAD : BUSY_THREAD];
 }
 
-/* The detector that speaks. A marker that has fallen silent does so only if no other has a loop. */
-static enum loop_method speaker(const struct detectors *detectors)
+static void change_leader(struct detectors *detectors, const char *reason, uint64_t now_ns)
 {
-	const struct sampled_loop *sampled = loop_in_samples(detectors);
-
-	if (marker_beating(detectors))
-		return LOOP_METHOD_MARKER;
-	if (loop_in_waits(detectors))
-		return LOOP_METHOD_WAITS;
-	if (sampled &&
-	    !(detectors->markers && markers_know_inner(detectors->markers, sampled->period_ns)))
-		return LOOP_METHOD_SAMPLED;
-	return LOOP_METHOD_MARKER;
-}
-
-static double search_rate_hz(const struct detectors *detectors)
-{
-	return effort_marker_rate_hz(&detectors->effort,
-	                             detectors->markers ? markers_promising_ns(detectors->markers)
-	                                                : 0);
+	drop_tracker(detectors, BUSY_THREAD, reason, now_ns);
+	fallback_restart(&detectors->fallback, reason);
 }
 
 void detectors_sample(struct detectors *detectors, const struct sample *sample,
                       const struct stack *stack)
 {
-	bool beating = marker_beating(detectors);
+	const struct tracker *busy = detectors->trackers[BUSY_THREAD];
+	struct tracker *tracker;
 
-	if (sample->memory_only)
+	if (sample->memory_only || detectors->suspended)
 		return;
+
+	detectors->main_thread_share +=
+		((sample->tid == detectors->pid) - detectors->main_thread_share) / MONITOR_SAMPLES;
 	if (leader_sample(&detectors->leader, sample,
-	                  beating && !markers_silent(detectors->markers, sample->time_ns)))
-		follow_leader(detectors);
-	if (sample->tid != detectors->leader.tid)
-		return;
+	                  busy && busy->main && !busy->main->verdict.outgrown))
+		change_leader(detectors, "another thread does the work now", sample->time_ns);
 
-	if (!beating) {
-		effort_sample(&detectors->effort, sample);
-		if (detectors->sampled)
-			sampled_add(detectors->sampled, sample);
-	}
-
-	/* Samples beyond the markers' own rate would only shorten their memory. */
-	detectors->withheld_ns += sample->weight_ns;
-	if (detectors->markers &&
-	    (beating || (double)detectors->withheld_ns * search_rate_hz(detectors) > 0.6e9)) {
-		markers_sample(detectors->markers, sample, detectors->withheld_ns, stack);
-		detectors->withheld_ns = 0;
-	}
+	tracker = tracker_of(detectors, sample->tid);
+	if (tracker)
+		tracker_sample(tracker, sample, stack);
+	if (sample->tid == detectors->leader.tid && !speaker(detectors))
+		fallback_sample(&detectors->fallback, sample, stack);
 }
 
 void detectors_record(struct detectors *detectors, const struct record *record)
 {
 	if (record->type == RECORD_EXIT) {
 		if (leader_exit(&detectors->leader, record->tid))
-			follow_leader(detectors);
-	} else if (record->type == RECORD_GAP) {
-		if (detectors->sampled)
-			sampled_gap(detectors->sampled, record->time_ns);
-	} else if (record->tid == detectors->leader.tid) {
-		if (detectors->markers)
-			markers_record(detectors->markers, record);
-		if (record->type == RECORD_WAIT && detectors->waits && !marker_beating(detectors))
-			waits_add(detectors->waits, record);
+			change_leader(detectors, "its thread has ended", record->time_ns);
+		return;
 	}
+	if (detectors->suspended)
+		return;
+
+	if (record->type == RECORD_WAIT && record->tid == detectors->pid && record->wait.blocked_ns)
+		detectors->main_thread_woke_ns = record->time_ns;
+	FOREACH(tracker, detectors->trackers, THREADS)
+		if (*tracker && record->type != RECORD_GAP && record->tid == (*tracker)->tid)
+			tracker_record(*tracker, record);
+	if (record->type != RECORD_MARK && !speaker(detectors) &&
+	    (record->type == RECORD_GAP || record->tid == detectors->leader.tid))
+		fallback_record(&detectors->fallback, record);
 }
 
-static void search(struct detectors *detectors, uint64_t now_ns)
+/* Whoever loses the lead goes first, so that there never are two main loops. */
+static void tick_trackers(struct detectors *detectors, uint64_t now_ns,
+                          const struct marker_budget *budget)
 {
-	if (marker_activity(detectors) == MARKERS_UNAVAILABLE) {
-		effort_without_markers(&detectors->effort);
-	} else if (markers_stage(detectors->markers) != detectors->stage) {
-		detectors->stage = markers_stage(detectors->markers);
-		effort_new_stage(&detectors->effort);
-	}
+	struct tracker *main = tracker_of(detectors, detectors->pid);
+	struct tracker *busy = detectors->trackers[BUSY_THREAD];
+	struct level *of_main = main ? tracker_propose(main, now_ns) : NULL;
+	struct level *of_busy = busy ? tracker_propose(busy, now_ns) : NULL;
+	const char *refusal = NULL;
 
-	if (loop_in_samples(detectors))
-		effort_hold(&detectors->effort);
-	else if (detectors->sampled && effort_search_due(&detectors->effort, detectors->thrifty))
-		sampled_search(detectors->sampled);
-
-	if (detectors->waits && now_ns >= detectors->next_waits_ns) {
-		waits_search(detectors->waits);
-		detectors->next_waits_ns = now_ns + WAITS_SEARCH_NS;
+	if (of_main && of_busy &&
+	    (detectors->main_thread_share < MONITOR_SHARE || of_main->verdict.outgrown)) {
+		of_main = NULL;
+		refusal = "another thread does the work now";
 	}
+	if (of_main || of_busy)
+		fallback_restart(&detectors->fallback, "replaced");
+
+	if (of_main) {
+		drop_tracker(detectors, BUSY_THREAD, "it only serves the main thread's loop",
+		             now_ns);
+		busy = NULL;
+	}
+	if (main)
+		tracker_follow(main, of_main, refusal, now_ns, budget);
+	if (!busy)
+		return;
+
+	/* A main thread that keeps waking may have a loop that no sample has shown yet. */
+	busy->confidence_max =
+		detectors->main_thread_woke_ns + TICK_CALM_NS > now_ns && !*detectors->job->symbol
+			? CONFIDENCE_IN_DOUBT
+			: 1;
+	tracker_follow(busy, of_busy, NULL, now_ns, budget);
 }
 
 void detectors_tick(struct detectors *detectors, uint64_t now_ns,
                     const struct marker_budget *budget)
 {
-	if (detectors->markers)
-		markers_tick(detectors->markers, now_ns, budget);
+	const struct tracker *leading;
 
+	detectors->suspended = NULL;
 	detectors->thrifty = budget->spent;
-	if (!marker_beating(detectors))
-		search(detectors, now_ns);
-	else if (detectors->effort.spent_ns > 0)
-		detectors_restart(detectors);
+	tick_trackers(detectors, now_ns, budget);
+	if (speaker(detectors))
+		return;
+
+	leading = leading_tracker(detectors);
+	if (!detectors->job->control || (leading && leading->state == TRACKER_BLIND))
+		effort_go_blind(&detectors->fallback.effort);
+	fallback_tick(&detectors->fallback, now_ns,
+	              budget->spent && !detectors->fallback.effort.blind);
 }
 
-void detectors_finish(struct detectors *detectors)
+void detectors_suspend(struct detectors *detectors, const char *reason, uint64_t now_ns)
 {
-	if (detectors->markers)
-		markers_finish(detectors->markers);
+	if (detectors->suspended)
+		return;
+
+	drop_tracker(detectors, MAIN_THREAD, reason, now_ns);
+	change_leader(detectors, reason, now_ns);
+	detectors->suspended = reason;
 }
 
-static bool sight_marker(const struct detectors *detectors,
-                         bool (*get)(const struct markers *markers, struct marked_loop *ret),
-                         struct sighting *ret)
+void detectors_finish(struct detectors *detectors, uint64_t now_ns)
 {
-	struct marked_loop loop;
-
-	if (!detectors->markers || !get(detectors->markers, &loop))
-		return false;
-
-	*ret = (struct sighting){
-		.method = LOOP_METHOD_MARKER,
-		.generation = (uint64_t)detectors->leader.tid << 32 | loop.generation,
-		.period_ns = loop.period_ns,
-		.confidence = loop.confidence,
-		.marker = loop.name,
-	};
-	return true;
+	FOREACH(tracker, detectors->trackers, THREADS)
+		if (*tracker)
+			tracker_finish(*tracker, NULL, now_ns);
+	fallback_finish(&detectors->fallback, now_ns);
 }
 
-bool detectors_loop(const struct detectors *detectors, struct sighting *ret)
+const struct line *detectors_main(const struct detectors *detectors)
 {
-	enum loop_method method = speaker(detectors);
-	const struct sampled_loop *loop;
+	const struct tracker *tracker = speaker(detectors);
 
-	if (method == LOOP_METHOD_MARKER)
-		return sight_marker(detectors, markers_loop, ret);
-
-	loop = method == LOOP_METHOD_WAITS ? loop_in_waits(detectors) : loop_in_samples(detectors);
-	*ret = (struct sighting){
-		.method = method,
-		.generation = detectors->generation + loop->generation,
-		.period_ns = loop->period_ns,
-		.confidence = loop->confidence,
-	};
-	return true;
-}
-
-bool detectors_child(const struct detectors *detectors, struct sighting *ret)
-{
-	return marker_beating(detectors) && sight_marker(detectors, markers_child, ret);
-}
-
-bool detectors_parent(const struct detectors *detectors, struct sighting *ret)
-{
-	return marker_beating(detectors) && sight_marker(detectors, markers_parent, ret);
-}
-
-bool detectors_next_boundary(struct detectors *detectors, struct boundary *ret)
-{
-	enum loop_method method = speaker(detectors);
-	uint64_t time_ns;
-
-	if (method == LOOP_METHOD_MARKER)
-		return detectors->markers && markers_next_boundary(detectors->markers, ret);
-	if (method == LOOP_METHOD_WAITS ? !waits_next_boundary(detectors->waits, &time_ns)
-	                                : !sampled_next_boundary(detectors->sampled, &time_ns))
-		return false;
-
-	*ret = (struct boundary){ .time_ns = time_ns, .count = 1 };
-	return true;
+	if (tracker)
+		return &tracker->main->line;
+	return detectors->fallback.line.live ? &detectors->fallback.line : NULL;
 }
 
 bool detectors_prompt(const struct detectors *detectors)
 {
-	return marker_beating(detectors) && markers_waking(detectors->markers);
+	return speaker(detectors) && speaker(detectors)->waking;
 }
 
 bool detectors_exhausted(const struct detectors *detectors)
 {
-	return effort_exhausted(&detectors->effort);
+	return effort_exhausted(&detectors->fallback.effort);
 }
 
 const char *detectors_reason(const struct detectors *detectors)
 {
-	const char *reason = detectors->markers ? markers_reason(detectors->markers) : NULL;
+	const struct tracker *leading = leading_tracker(detectors);
+	const struct fallback *fallback = &detectors->fallback;
 
-	if (marker_beating(detectors))
-		return NULL;
-	if (reason || speaker(detectors) != LOOP_METHOD_MARKER)
-		return reason;
-	if (detectors->waits && waits_reason(detectors->waits))
-		return waits_reason(detectors->waits);
-	return detectors->sampled ? sampled_reason(detectors->sampled) : NULL;
+	if (detectors->suspended || speaker(detectors))
+		return detectors->suspended;
+	if (leading && (leading->state == TRACKER_BLIND || *detectors->job->symbol))
+		return leading->reason;
+	if (fallback->line.live)
+		return leading ? "no loop could be read from its code" : NULL;
+	if (fallback->effort.blind || !leading)
+		return fallback_reason(fallback);
+	return leading->reason;
 }
 
 pid_t detectors_leader(const struct detectors *detectors)
 {
-	return detectors->leader.tid;
-}
-
-static struct demand marked_demand(const struct detectors *detectors)
-{
-	bool surveying = marker_activity(detectors) == MARKERS_SURVEYING;
-	uint64_t tick_ns = TICK_SLOW_NS;
-	struct marked_loop loop = { 0 };
-
-	markers_loop(detectors->markers, &loop);
-	if (surveying)
-		tick_ns = TICK_BATCH_NS;
-	else if (!detectors_prompt(detectors))
-		tick_ns = CLAMP((uint64_t)(TICK_SETTLED_PERIODS * loop.period_ns), TICK_BATCH_NS,
-		                TICK_SETTLED_NS);
-	return (struct demand){
-		.rate_hz = loop.period_ns < BATCH_PERIOD_NS ? CALM_BATCHED_HZ : CALM_HZ,
-		.stacks = surveying,
-		.tick_ns = tick_ns,
-	};
+	return speaker(detectors) ? speaker(detectors)->tid : detectors->leader.tid;
 }
 
 struct demand detectors_demand(const struct detectors *detectors)
 {
-	const struct sampled_loop *sampled = loop_in_samples(detectors);
-	struct demand demand = { .rate_hz = search_rate_hz(detectors) };
+	const struct fallback *fallback = &detectors->fallback;
+	const struct tracker *leading = speaker(detectors) ?: leading_tracker(detectors);
+	bool young = !detectors_main(detectors) && !detectors_exhausted(detectors);
+	struct demand demand = {
+		.rate_hz = young ? SEARCH_HZ : CALM_HZ,
+		.urgency = young ? URGENCY_LEARNING : URGENCY_STEADY,
+		.stacks = leading && leading->state != TRACKER_BLIND && !*detectors->job->symbol,
+		.tick_ns = young && !detectors->thrifty ? 2 * TICK_BUSY_NS : TICK_CALM_NS,
+	};
 
-	if (marker_beating(detectors))
-		return marked_demand(detectors);
+	if (leading && tracker_is_busy(leading) && !detectors->thrifty)
+		demand.tick_ns = TICK_BUSY_NS;
+	if (speaker(detectors))
+		return demand;
 
-	demand.stacks = marker_activity(detectors) == MARKERS_SEARCHING && !*detectors->symbol;
-	demand.learning = effort_learning(&detectors->effort);
-	demand.tick_ns = CLAMP(effort_tick_ns(demand.rate_hz),
-	                       detectors->thrifty ? TICK_BATCH_NS : 1, TICK_SLOW_NS);
-	demand.rate_hz = fmax(demand.rate_hz, effort_dense_rate_hz(&detectors->effort));
-
-	if (speaker(detectors) == LOOP_METHOD_WAITS) {
-		demand.tick_ns = TICK_BATCH_NS;
-	} else if (sampled) {
-		demand.rate_hz = fmax(sampled->wanted_rate_hz, demand.stacks ? demand.rate_hz : 0);
-		demand.tick_ns = demand.stacks ? MIN(demand.tick_ns, TICK_BATCH_NS) : TICK_BATCH_NS;
+	if (fallback_rate_hz(fallback) > demand.rate_hz) {
+		demand.rate_hz = fallback_rate_hz(fallback);
+		demand.urgency = fallback->effort.blind ? URGENCY_VITAL : URGENCY_LEARNING;
+		demand.stacks &= demand.rate_hz <= 2 * SEARCH_HZ;
 	}
+	if (fallback->line.live || demand.urgency == URGENCY_VITAL)
+		demand.tick_ns = MIN(demand.tick_ns, 2 * TICK_BUSY_NS);
 	return demand;
 }

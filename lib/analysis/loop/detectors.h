@@ -1,26 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Runs a process's loop detectors on its leading thread, and speaks for the best that has a loop.
- */
+/* The loops of one process: which thread speaks for it, and by which method. */
 
-#include "analysis/loop/lineage.h"
-#include "analysis/loop/marker/markers.h"
+#include "analysis/loop/tracker.h"
 
 struct detectors;
 
 /* What the analysers would like of the source. */
 struct demand {
 	double rate_hz;
-	bool learning; /* worth more than the budget, for a while */
+	enum urgency {
+		URGENCY_STEADY,
+		URGENCY_LEARNING, /* worth more than the budget, for a while */
+		URGENCY_VITAL,    /* there are no steps without it */
+	} urgency;
 	bool stacks;
 	uint64_t tick_ns; /* the longest time between ticks */
 };
 
-/* Without `target->control` there are no markers. `symbol` is the user's choice of one, or empty.
- */
-struct detectors *detectors_new(const struct probe_target *target, struct image *image,
-                                const char *symbol);
+/* The job and the reporter must outlast it. */
+struct detectors *detectors_new(struct loop_job *job, struct reporter *reporter,
+                                struct image *image, pid_t pid);
 void detectors_free(struct detectors *detectors);
 
 void detectors_sample(struct detectors *detectors, const struct sample *sample,
@@ -32,19 +33,14 @@ void detectors_record(struct detectors *detectors, const struct record *record);
 void detectors_tick(struct detectors *detectors, uint64_t now_ns,
                     const struct marker_budget *budget);
 
-/* The leader or the watch has ended: makes the last boundaries ready. */
-void detectors_finish(struct detectors *detectors);
+/* Loses every loop and stops looking, until the next tick. */
+void detectors_suspend(struct detectors *detectors, const char *reason, uint64_t now_ns);
 
-/* Forgets what the samples and waits have shown. A marker stays. */
-void detectors_restart(struct detectors *detectors);
+/* The process or the watch has ended: emits the last steps. */
+void detectors_finish(struct detectors *detectors, uint64_t now_ns);
 
-/* The main loop, or a cycle within or around it. False where none is known. */
-bool detectors_loop(const struct detectors *detectors, struct sighting *ret);
-bool detectors_child(const struct detectors *detectors, struct sighting *ret);
-bool detectors_parent(const struct detectors *detectors, struct sighting *ret);
-
-/* The next boundary of the loop that detectors_loop() gives. */
-bool detectors_next_boundary(struct detectors *detectors, struct boundary *ret);
+/* The main loop, or NULL. */
+const struct line *detectors_main(const struct detectors *detectors);
 
 /* Whether boundaries come as they happen, and not only with a later tick. */
 bool detectors_prompt(const struct detectors *detectors);

@@ -1,117 +1,202 @@
 /* SPDX-License-Identifier: MIT */
+
+/*
+ * A step loop is on every stack for as long as it runs. So a level gains the time of each sample
+ * that shows it and loses that of each other, and only one that holds most of the time builds up.
+ */
+
 #include "analysis/loop/nest.h"
-#include "stats/stats.h"
-#include <math.h>
 
-/* A step with this much more work than the median holds an interlude. */
-#define INTERLUDE_FACTOR 1.5
+/* Reading a function's loops costs as much as many samples, so it must have stayed this long. */
+#define TENURE_NS (30 * NS_PER_MS)
 
-/* Distances that agree exactly convince sooner than those that agree roughly. */
-#define DISTANCES_EXACT 3
-#define DISTANCE_TOLERANCE 0.25
-#define ROUGH_DISTANCE_MIN 8 /* below it, a busy machine's noise agrees roughly too */
+/* Little more than it takes to lead: a loop that has ended falls behind before the next is ready.
+ */
+#define HOLD_MAX_NS (HOLD_TO_LEAD_NS * 3 / 2)
 
-#define LOST_DISTANCES 4
+/* A stack that breaks off says little against the levels that it does not show. */
+#define BROKEN_STACK_DISCOUNT 4
 
-/* Waiting for a core is no interlude. */
-static double work_ns(const struct step *step)
+#define CHAIN_MAX (NEST_LEVELS / 2)
+
+/* The levels of one stack, outermost first. */
+struct chain {
+	struct level *levels[CHAIN_MAX];
+	size_t n;
+};
+
+void nest_done(struct nest *nest)
 {
-	return (double)less_by(step->end_ns - step->start_ns,
-	                       step->usage ? step->usage->runqueue_ns : 0);
+	FOREACH(level, nest->levels, nest->n_levels)
+		free(*level);
+	nest->n_levels = 0;
 }
 
-static bool is_interlude(struct nest *nest, const struct step *step)
+static void age_frames(struct nest *nest, const struct stack *stack, uint64_t elapsed_ns,
+                       uint64_t waited_ns)
 {
-	size_t n = MIN(nest->n_steps, NEST_STEPS);
-	double work = work_ns(step), sorted[NEST_STEPS];
+	struct tenure frames[STACK_FRAMES_MAX];
+	size_t next = 0;
 
-	memcpy(sorted, nest->work_ns, sizeof(sorted));
-	nest->work_ns[nest->n_steps++ % NEST_STEPS] = work;
-	return n > 2 && work > INTERLUDE_FACTOR * stats_median(sorted, n);
+	for (size_t i = 0; i < stack->depth; i++) {
+		const struct function *function = stack->frames[stack->depth - 1 - i].function;
+		size_t match = next;
+
+		while (match < nest->depth && nest->frames[match].function != function)
+			match++;
+		frames[i] = (struct tenure){ function, waited_ns };
+		if (match < nest->depth) {
+			frames[i].age_ns = nest->frames[match].age_ns + elapsed_ns;
+			next = match + 1;
+		}
+	}
+	nest->depth = stack->depth;
+	memcpy(nest->frames, frames, nest->depth * sizeof(*frames));
 }
 
-/* The mean of the last n distances in steps, if none is further from it than the tolerance. */
-static double regular_distance(const struct nest *nest, size_t n, double tolerance)
+static bool has_level_in(const struct nest *nest, const struct function *function)
 {
-	const struct interlude *end = nest->interludes + nest->n_interludes;
-	double mean;
-
-	if (nest->n_interludes <= n)
-		return 0;
-
-	mean = (double)(end[-1].index - (end - n - 1)->index) / (double)n;
-	for (const struct interlude *i = end - n; i < end; i++)
-		if (fabs((double)(i->index - i[-1].index) - mean) > tolerance * mean)
-			return 0;
-	return mean >= (tolerance > 0 ? ROUGH_DISTANCE_MIN : 2) ? mean : 0;
+	FOREACH(level, nest->levels, nest->n_levels)
+		if ((*level)->loop.function == function)
+			return true;
+	return false;
 }
 
-static void emit_iteration(struct nest *nest, const struct lineage *lineage,
-                           const struct step *step)
+static bool is_in_use(const struct nest *nest, const struct level *level)
 {
-	struct event event = {
-		.type = EVENT_ITERATION,
-		.iteration = {
-			.loop = lineage->parent,
-			.index = nest->index++,
-			.count = 1,
-			.start_ns = nest->interludes[nest->n_interludes - 2].end_ns,
-			.end_ns = step->end_ns,
-			.late = step->late,
-		},
-	};
-
-	event_emit(&lineage->sink, &event);
+	FOREACH(other, nest->levels, nest->n_levels)
+		if ((*other)->parent == level)
+			return true;
+	return level->count || level->line.live;
 }
 
-static void announce(struct nest *nest, struct lineage *lineage)
+/* When the table is full, the leaf that has been out of sight longest makes room. */
+static struct level *make_room(struct nest *nest, uint64_t now_ns)
 {
-	const struct interlude *first = &nest->interludes[nest->n_interludes - 1 - DISTANCES_EXACT];
-	double exact = regular_distance(nest, DISTANCES_EXACT, 0);
+	struct level *oldest = NULL;
 
-	nest->steps_between =
-		exact ?: regular_distance(nest, NEST_INTERLUDES - 1, DISTANCE_TOLERANCE);
-	if (nest->steps_between == 0)
-		return;
-
-	lineage_find_parent(lineage, &(struct sighting){
-					     .method = lineage->sighting.method,
-					     .period_ns = (double)(first[DISTANCES_EXACT].end_ns -
-	                                                           first->end_ns) /
-	                                                  DISTANCES_EXACT,
-					     .confidence = lineage->sighting.confidence *
-	                                                   (exact ? 1 : 1 - DISTANCE_TOLERANCE),
-				     });
-}
-
-void nest_step(struct nest *nest, struct lineage *lineage, const struct step *step)
-{
-	double since = 0;
-
-	if (nest->loop != step->loop)
-		*nest = (struct nest){ .loop = step->loop };
-	if (step->count > 1 || !lineage->sighting.method)
-		return;
-
-	if (nest->n_interludes > 0)
-		since = (double)(step->index - nest->interludes[nest->n_interludes - 1].index);
-	if (nest->steps_between > 0 && since > LOST_DISTANCES * nest->steps_between) {
-		lineage_lose_parent(lineage);
-		*nest = (struct nest){ .loop = step->loop };
+	if (nest->n_levels < NEST_LEVELS) {
+		oldest = malloc(sizeof(*oldest));
+		if (oldest)
+			nest->levels[nest->n_levels++] = oldest;
+		return oldest;
 	}
 
-	/* Once the cycle is known, a slow step well before its time is just a slow step. */
-	if (!is_interlude(nest, step) || since < (1 - DISTANCE_TOLERANCE) * nest->steps_between)
-		return;
+	FOREACH(level, nest->levels, nest->n_levels)
+		if ((*level)->seen_ns < (oldest ? oldest->seen_ns : now_ns) &&
+		    !is_in_use(nest, *level))
+			oldest = *level;
+	return oldest;
+}
 
-	if (nest->n_interludes == NEST_INTERLUDES)
-		memmove(nest->interludes, nest->interludes + 1,
-		        --nest->n_interludes * sizeof(*nest->interludes));
-	nest->interludes[nest->n_interludes++] = (struct interlude){ step->index, step->end_ns };
+static struct level *ensure_level(struct nest *nest, const struct chain *chain,
+                                  const struct code_loop *loop, uint64_t now_ns)
+{
+	unsigned recursion = 0;
+	struct level *level;
 
-	/* A parent that a trial has found may be another cycle than these interludes'. */
-	if (nest->steps_between == 0 && nest->n_interludes > DISTANCES_EXACT && !lineage->parent)
-		announce(nest, lineage);
-	if (nest->steps_between > 0)
-		emit_iteration(nest, lineage, step);
+	FOREACH(outer, chain->levels, chain->n)
+		recursion +=
+			(*outer)->loop.marker == loop->marker && (*outer)->loop.code == loop->code;
+	FOREACH(known, nest->levels, nest->n_levels)
+		if ((*known)->loop.marker == loop->marker && (*known)->loop.code == loop->code &&
+		    (*known)->recursion == recursion)
+			return *known;
+
+	level = make_room(nest, now_ns);
+	if (level)
+		*level = (struct level){ .loop = *loop,
+			                 .recursion = recursion,
+			                 .repeats = loop->epoch };
+	return level;
+}
+
+/* A deeper recursion's stack pointer is lower by a whole frame at least. */
+static void place_level(struct level *level, const struct stack *stack, size_t index)
+{
+	const struct frame *frame = &stack->frames[index];
+
+	level->n_callers = MIN(stack->depth - 1 - index, LEVEL_CALLERS);
+	memcpy(level->callers, frame + 1, level->n_callers * sizeof(*frame));
+	level->sp_low = 0;
+	level->sp_high = UINT64_MAX;
+	if (!level->loop.bytecode && level->n_callers > 0 && frame[1].sp > frame->sp) {
+		level->sp_low = less_by(frame->sp, frame[1].sp - frame->sp);
+		level->sp_high = frame[1].sp;
+	}
+}
+
+/* Where a stack breaks off, the outermost level that it shows keeps the parent that it had. */
+static void link_level(struct level *level, const struct chain *chain, bool complete)
+{
+	struct level *parent = chain->n > 0 ? chain->levels[chain->n - 1] : NULL;
+
+	if (level_encloses(level, parent))
+		chain->levels[0]->parent = NULL;
+	if (parent || complete)
+		level->parent = parent;
+}
+
+static void read_chain(struct nest *nest, const struct stack *stack, uint64_t now_ns,
+                       struct chain *chain)
+{
+	for (size_t index = stack->depth; index-- > 0 && chain->n < CHAIN_MAX;) {
+		const struct frame *frame = &stack->frames[index];
+		struct code_loop loops[CHAIN_MAX];
+		size_t n;
+
+		if (nest->frames[stack->depth - 1 - index].age_ns < TENURE_NS &&
+		    !has_level_in(nest, frame->function))
+			continue;
+
+		n = nest->image->loops_at(nest->image, frame->function, frame->ip - (index > 0),
+		                          loops, CHAIN_MAX - chain->n);
+		FOREACH(loop, loops, n) {
+			struct level *level = ensure_level(nest, chain, loop, now_ns);
+
+			if (!level)
+				return;
+			level->seen_ns = now_ns;
+			place_level(level, stack, index);
+			link_level(level, chain, stack->complete);
+			chain->levels[chain->n++] = level;
+		}
+	}
+}
+
+/* A thread that mostly waits is seldom sampled, and each sample then speaks for the wait too. */
+void nest_sample(struct nest *nest, const struct sample *sample, const struct stack *stack,
+                 uint64_t elapsed_ns)
+{
+	uint64_t now_ns = sample->time_ns, lost_ns = sample->weight_ns;
+	struct chain chain = { .n = 0 };
+
+	elapsed_ns = MIN(elapsed_ns, HOLD_TO_LEAD_NS);
+	age_frames(nest, stack, elapsed_ns, less_by(elapsed_ns, sample->weight_ns));
+	read_chain(nest, stack, now_ns, &chain);
+	for (struct level *level = chain.n > 0 ? chain.levels[0] : NULL; level;
+	     level = level->parent)
+		level->seen_ns = now_ns;
+
+	if (!stack->complete)
+		lost_ns /= BROKEN_STACK_DISCOUNT;
+	FOREACH(entry, nest->levels, nest->n_levels) {
+		struct level *level = *entry;
+
+		level->held_ns = level->seen_ns >= now_ns
+		                         ? MIN(level->held_ns + elapsed_ns, HOLD_MAX_NS)
+		                         : less_by(level->held_ns, lost_ns);
+		level->has_held |= level->held_ns >= HOLD_TO_COUNT_NS;
+	}
+}
+
+struct level *nest_add_fixed(struct nest *nest, const struct code_loop *loop)
+{
+	struct level *level = make_room(nest, 0);
+
+	if (level)
+		*level = (struct level){ .loop = *loop,
+			                 .sp_high = UINT64_MAX,
+			                 .held_ns = HOLD_MAX_NS };
+	return level;
 }

@@ -1,26 +1,31 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Finds the cycle around a main loop from its routine slow steps: rebuilds, epochs, checkpoints. */
+/* The loops around a thread's sampled stacks, as a tree of levels. */
 
-#include "analysis/loop/lineage.h"
+#include "analysis/loop/level.h"
 
-#define NEST_STEPS 15
-#define NEST_INTERLUDES 6
+#define NEST_LEVELS 64
 
 struct nest {
-	uint64_t loop;
-	double work_ns[NEST_STEPS]; /* of the latest steps */
-	uint64_t n_steps;
-	struct interlude {
-		uint64_t index;
-		uint64_t end_ns;
-	} interludes[NEST_INTERLUDES]; /* the oldest first */
-	size_t n_interludes;
-	double steps_between; /* 0 while they come at no regular distance */
-	uint64_t index;       /* of the parent's next iteration */
+	struct image *image;
+	struct level *levels[NEST_LEVELS];
+	size_t n_levels;
+
+	/* The last stack, outermost first, with how long each function has been on it. */
+	struct tenure {
+		const struct function *function;
+		uint64_t age_ns;
+	} frames[STACK_FRAMES_MAX];
+	size_t depth;
 };
 
-/* Announces and loses the parent through the lineage, and emits its iterations. Start from zeros.
- */
-void nest_step(struct nest *nest, struct lineage *lineage, const struct step *step);
+/* Start from zeros and an image. The levels must no longer be counted. */
+void nest_done(struct nest *nest);
+
+/* `elapsed_ns` is the time since the thread's last sample, but for waits for a core. */
+void nest_sample(struct nest *nest, const struct sample *sample, const struct stack *stack,
+                 uint64_t elapsed_ns);
+
+/* A level that no stack shows, and that is always running. NULL when out of memory. */
+struct level *nest_add_fixed(struct nest *nest, const struct code_loop *loop);

@@ -21,8 +21,8 @@
 	(sizeof(struct perf_event_header) + \
 	 (4 + __builtin_popcountll(PERF_USER_REGISTERS)) * sizeof(uint64_t))
 
-/* More hits than are ever granted and not yet drained. */
 #define MARKER_RING_SIZE (32 * KIB)
+_Static_assert(MARKER_HITS_MAX < MARKER_RING_SIZE / HIT_SIZE, "hits could be lost");
 
 struct marker {
 	struct marker_request request;

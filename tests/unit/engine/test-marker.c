@@ -73,15 +73,45 @@ static const struct sim_call two_solves = { .name = "main", .calls = SIM_CALLS(
 			{ .name = "iterate", .work_ns = 32 * MS, .spread = 0.1 }) }) }) };
 
 static const struct sim_call epochs = { .name = "main", .calls = SIM_CALLS(
-	{ .name = "epoch", .repeat = FOREVER, .calls = SIM_CALLS(
+	{ .name = "epoch", .repeat = FOREVER, .epoch = true, .calls = SIM_CALLS(
 		{ .name = "batch", .repeat = 25, .step = true, .calls = SIM_CALLS(
 			{ .name = "forward", .work_ns = 8 * MS },
 			{ .name = "backward", .work_ns = 12 * MS }) },
 		{ .name = "shuffle", .work_ns = 30 * MS }) }) };
 
+static const struct sim_call few_repeats = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "trial", .repeat = 19, .counted = true, .calls = SIM_CALLS(
+		{ .name = "advance", .repeat = 40, .step = true, .work_ns = 20 * MS }) }) };
+
+static const struct sim_call train_and_validate = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = 10, .epoch = true, .calls = SIM_CALLS(
+		{ .name = "train", .repeat = 40, .step = true, .work_ns = 30 * MS },
+		{ .name = "validate", .repeat = 40, .step = true, .work_ns = 10 * MS }) }) };
+
+static const struct sim_call full_batch = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = FOREVER, .epoch = true, .step = true, .calls = SIM_CALLS(
+		{ .name = "layer", .repeat = 12, .work_ns = 10 * MS },
+		{ .name = "backward", .work_ns = 250 * MS }) }) };
+
+static const struct sim_call tenfold = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "step", .repeat = FOREVER, .step = true, .spread = 0.82, .work_ns = 20 * MS }) };
+
+static const struct sim_call counted_fast = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "sweep", .repeat = 1000000, .counted = true, .step = true, .spread = 0.5,
+	  .work_ns = 200 * US }) };
+
+static const struct sim_call counted_slow = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "sweep", .repeat = 5000, .counted = true, .step = true, .work_ns = 20 * MS }) };
+
+static const struct sim_call script = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "line", .repeat = FOREVER, .calls = SIM_CALLS(
+		{ .name = "parse", .work_ns = 20 * MS, .spread = 0.5 },
+		{ .name = "advance", .every = 12, .repeat = FOREVER, .step = true,
+		  .work_ns = 30 * MS }) }) };
+
 static const struct sim_call turning_hot = { .name = "main", .calls = SIM_CALLS(
-	{ .name = "solve", .repeat = 300, .step = true, .work_ns = 30 * MS },
-	{ .name = "solve", .repeat = FOREVER, .work_ns = 20 * US }) };
+	{ .name = "solve", .repeat = FOREVER, .step = true, .work_ns = 2 * US, .calls = SIM_CALLS(
+		{ .name = "relax", .until = 300, .work_ns = 30 * MS }) }) };
 
 static const struct sim_call cache_misses = { .name = "main", .calls = SIM_CALLS(
 	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
@@ -89,16 +119,19 @@ static const struct sim_call cache_misses = { .name = "main", .calls = SIM_CALLS
 		{ .name = "fetch", .chance = 0.05, .work_ns = 200 * MS, .spread = 0.9 }) }) };
 
 static const struct sim_call hanging = { .name = "main", .calls = SIM_CALLS(
-	{ .name = "solve", .repeat = 200, .step = true, .work_ns = 30 * MS },
-	{ .name = "poll", .repeat = FOREVER, .work_ns = 200 * US, .sleep_ns = 10 * MS }) };
+	{ .name = "solve", .repeat = FOREVER, .step = true, .work_ns = 30 * MS, .calls = SIM_CALLS(
+		{ .name = "poll", .every = 200, .repeat = FOREVER, .work_ns = 200 * US,
+		  .sleep_ns = 10 * MS }) }) };
 
 static const struct sim_call refining = { .name = "main", .calls = SIM_CALLS(
-	{ .name = "solve", .repeat = 400, .step = true, .work_ns = 20 * MS },
-	{ .name = "solve", .repeat = FOREVER, .step = true, .work_ns = 2 * S }) };
+	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
+		{ .name = "solve", .until = 400, .work_ns = 20 * MS },
+		{ .name = "solve", .after = 400, .work_ns = 2 * S }) }) };
 
 static const struct sim_call warming = { .name = "main", .calls = SIM_CALLS(
-	{ .name = "solve", .repeat = 30, .step = true, .work_ns = 300 * MS },
-	{ .name = "solve", .repeat = FOREVER, .step = true, .work_ns = 10 * MS }) };
+	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
+		{ .name = "solve", .until = 30, .work_ns = 300 * MS },
+		{ .name = "solve", .after = 30, .work_ns = 10 * MS }) }) };
 
 static const struct sim_call minutes = { .name = "main", .calls = SIM_CALLS(
 	{ .name = "step", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
@@ -127,7 +160,7 @@ static void assert_locks(struct watch *watch, const struct sim_call *program, do
 {
 	watch_run(watch, program);
 	ck_assert_uint_le(assert_exact(watch, period_ns)->first_reported_ns,
-	                  watch->truth.steps.times_ns[0] + 3 * S);
+	                  watch->truth.steps.times_ns[0] + S);
 	ck_assert_double_ge(truth_found(&watch->truth), 0.98);
 	ck_assert_double_ge(truth_in_step(&watch->truth), 0.9);
 }
@@ -177,15 +210,78 @@ START_TEST(finds_a_loop_without_calls)
 }
 END_TEST
 
-START_TEST(a_rebuild_cycle_is_the_parent)
+START_TEST(a_rebuild_cycle_is_no_loop)
 {
 	WATCH(15);
 	assert_locks(&watch, &sim_dynamics, 20 * MS);
+	ck_assert_uint_eq(watch.n_loops, 1);
+}
+END_TEST
 
-	const struct watched_loop *parent = &watch.loops[watch_main_loop(&watch)->parent];
+START_TEST(follows_steps_that_vary_tenfold)
+{
+	WATCH(15);
+	watch_run(&watch, &tenfold);
+	ck_assert_double_ge(truth_found(&watch.truth), 0.98);
+}
+END_TEST
 
-	ck_assert(parent->found.loop && !parent->found.main);
-	ck_assert_double_eq_tol((double)parent->found.period_ns, 460 * MS, 30 * MS);
+START_TEST(a_loop_of_few_rounds_only_repeats_the_job)
+{
+	WATCH(15);
+	assert_locks(&watch, &few_repeats, 20 * MS);
+}
+END_TEST
+
+START_TEST(an_epoch_without_batches_is_the_step)
+{
+	WATCH(30);
+	watch_run(&watch, &full_batch);
+	assert_exact(&watch, 370 * MS);
+}
+END_TEST
+
+START_TEST(training_and_validation_take_turns)
+{
+	WATCH(20);
+	watch_run(&watch, &train_and_validate);
+	ck_assert_uint_eq(watch.n_loops, 3);
+	for (size_t id = 2; id <= 3; id++) {
+		ck_assert_uint_ge(watch.loops[id].iterations, 350);
+		ck_assert_uint_le(watch.loops[id].iterations, 400);
+		ck_assert_uint_ge(watch.loops[id].predicted, 200);
+	}
+	ck_assert_uint_eq(watch.summary.main_loop, 2);
+	ck_assert_uint_eq(watch.n_events[EVENT_SLOWDOWN], 0);
+}
+END_TEST
+
+START_TEST(the_lines_of_a_script_are_no_steps)
+{
+	WATCH(15);
+	assert_locks(&watch, &script, 30 * MS);
+	ck_assert_double_ge(watch_main_loop(&watch)->confidence, 0.9);
+}
+END_TEST
+
+START_TEST(the_programs_count_gives_done_and_total)
+{
+	WATCH(10);
+	watch_run(&watch, &counted_slow);
+	ck_assert_uint_eq(watch_main_loop(&watch)->total, 5000);
+	ck_assert_uint_eq(watch_main_loop(&watch)->done, watch.totals.steps - 1);
+}
+END_TEST
+
+START_TEST(a_fast_loop_is_counted_by_reading)
+{
+	WATCH(10);
+	watch_run(&watch, &counted_fast);
+
+	const struct watched_loop *loop = watch_main_loop(&watch);
+
+	ck_assert_uint_ge(loop->done, watch.totals.steps * 95 / 100);
+	ck_assert_uint_eq(loop->done - loop->first_done, loop->iterations_with_done);
 }
 END_TEST
 
@@ -254,7 +350,7 @@ START_TEST(polling_is_a_stall_and_no_new_loop)
 {
 	WATCH(120);
 	watch_run(&watch, &hanging);
-	ck_assert_uint_eq(watch.n_loops, 1);
+	ck_assert_uint_eq(watch.main_loop, 1);
 	ck_assert_uint_eq(watch.n_events[EVENT_STALL], 1);
 }
 END_TEST
@@ -329,12 +425,12 @@ START_TEST(counts_fast_steps_from_bursts_within_the_budget)
 }
 END_TEST
 
-START_TEST(a_marker_that_turns_hot_is_dropped_and_its_hits_are_no_steps)
+START_TEST(a_marker_that_turns_hot_is_dropped)
 {
 	WATCH(20);
 	watch_run(&watch, &turning_hot);
-	ck_assert_str_eq(watch_main_loop(&watch)->lost_reason, "the marker turned hot");
-	ck_assert_uint_le(watch.summary.iterations, 300);
+	ck_assert_str_eq(watch_main_loop(&watch)->lost_reason, "its rounds are too short to count");
+	ck_assert_uint_le(watch.summary.iterations, 300 + MARKER_HITS_MAX);
 	ck_assert_uint_lt(watch.totals.hits, 2000);
 }
 END_TEST
@@ -345,7 +441,7 @@ START_TEST(no_loop_is_reported_where_there_is_none)
 	watch_run(&watch, &sim_no_loop);
 	ck_assert_uint_eq(watch.n_loops, 0);
 	ck_assert_int_eq(watch.summary.activity, ACTIVITY_NO_LOOP);
-	ck_assert_double_le(watch.overhead, 1.7 * JOB_BUDGET_DEFAULT);
+	ck_assert_double_le(watch.overhead, JOB_BUDGET_DEFAULT);
 }
 END_TEST
 
@@ -367,7 +463,14 @@ void add_tests(TCase *tests)
 		follows_through_pauses,
 		finds_a_step_that_samples_cannot_show,
 		finds_a_loop_without_calls,
-		a_rebuild_cycle_is_the_parent,
+		a_rebuild_cycle_is_no_loop,
+		follows_steps_that_vary_tenfold,
+		a_loop_of_few_rounds_only_repeats_the_job,
+		an_epoch_without_batches_is_the_step,
+		training_and_validation_take_turns,
+		the_lines_of_a_script_are_no_steps,
+		the_programs_count_gives_done_and_total,
+		a_fast_loop_is_counted_by_reading,
 		an_epoch_is_the_parent,
 		levels_are_the_child,
 		k_points_are_not_the_step,
@@ -383,7 +486,7 @@ void add_tests(TCase *tests)
 		loops_that_keep_coming_back_make_a_slower_one,
 		finds_steps_of_minutes,
 		counts_fast_steps_from_bursts_within_the_budget,
-		a_marker_that_turns_hot_is_dropped_and_its_hits_are_no_steps,
+		a_marker_that_turns_hot_is_dropped,
 		no_loop_is_reported_where_there_is_none,
 		the_users_marker_is_not_doubted,
 	};

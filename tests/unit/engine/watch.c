@@ -32,11 +32,19 @@ static void on_loop(struct watch *watch, const struct event_loop *event)
 		loop->next_index = watch->loops[event->replaces % WATCH_LOOPS_MAX].next_index;
 		text_copy(loop->marker, sizeof(loop->marker), event->marker);
 	}
-	REQUIRE(loop->found.loop == event->loop);
+
+	/* In a very long run, a younger loop may have taken its place in the table. */
+	REQUIRE(event->loop <= watch->n_loops);
 	if (event->state == LOOP_LOST)
 		text_copy(loop->lost_reason, sizeof(loop->lost_reason), event->reason);
-	else
-		loop->parent = event->parent;
+	loop->parent = event->parent;
+	loop->main = event->main && event->state != LOOP_LOST;
+	loop->confidence = event->confidence;
+	loop->total = event->total;
+
+	REQUIRE(!loop->main || watch->main_loop == 0 || watch->main_loop == event->loop);
+	if (loop->main || watch->main_loop == event->loop)
+		watch->main_loop = loop->main ? event->loop : 0;
 }
 
 static bool was_predicted(const struct rig *rig, const struct event_iteration *iteration)
@@ -59,9 +67,14 @@ static void on_iteration(struct rig *rig, const struct event_iteration *event, u
 	loop->iterations += event->count;
 	loop->exact_iterations += event->exact * event->count;
 	loop->predicted += was_predicted(rig, event) * event->count;
+	if (event->done) {
+		loop->iterations_with_done += loop->done ? event->count : 0;
+		loop->first_done = loop->first_done ?: event->done;
+		loop->done = event->done;
+	}
 	loop->first_reported_ns = loop->first_reported_ns ?: now_ns;
 
-	for (uint64_t i = 1; i <= event->count && loop->found.main && !rig->watch->no_truth; i++) {
+	for (uint64_t i = 1; i <= event->count && loop->main && !rig->watch->no_truth; i++) {
 		uint64_t time_ns =
 			event->start_ns + i * (event->end_ns - event->start_ns) / event->count;
 

@@ -13,7 +13,13 @@ struct watched_loop {
 	struct event_loop found; /* without its strings */
 	char marker[32];
 	char lost_reason[64];
-	uint64_t parent; /* the latest that it was given */
+	uint64_t parent; /* these four are the latest that it was given */
+	bool main;
+	double confidence;
+	uint64_t total;
+	uint64_t first_done;
+	uint64_t done;
+	uint64_t iterations_with_done; /* but the first event's */
 	uint64_t iterations;
 	uint64_t exact_iterations;
 	uint64_t next_index;
@@ -30,6 +36,7 @@ struct watch {
 	bool no_truth;
 	struct watched_loop loops[WATCH_LOOPS_MAX]; /* by id */
 	uint64_t n_loops;
+	uint64_t main_loop; /* now */
 	uint64_t n_events[EVENT_END + 1];
 	struct event_status summary; /* without its pointers */
 	struct sim_totals totals;

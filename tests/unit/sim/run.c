@@ -69,6 +69,11 @@ static bool ring_accepts(struct sim *sim)
 	return true;
 }
 
+static uint64_t stack_pointer(const struct sim *sim)
+{
+	return SIM_DATA_START - sim->depth * FRAME_SIZE;
+}
+
 static void execute(struct sim *sim, uint64_t address)
 {
 	FOREACH(marker, sim->markers, MARKERS_MAX) {
@@ -76,8 +81,8 @@ static void execute(struct sim *sim, uint64_t address)
 			continue;
 		marker->hits--;
 		sim->totals.hits++;
-		if (ring_accepts(sim))
-			report(sim, (struct record){ .type = RECORD_MARK, .mark = { marker->id } });
+		report(sim, (struct record){ .type = RECORD_MARK,
+		                             .mark = { marker->id, stack_pointer(sim) } });
 	}
 }
 
@@ -234,11 +239,13 @@ static void call_once(struct sim *sim, const struct sim_call *call, struct site 
 			sim->observer->step(sim->observer->context, call, sim->totals.now_ns);
 	}
 
+	site->rounds++;
 	execute(sim, site->address);
 	if (*call->name) {
 		if (sim->depth > 0)
 			sim->frames[sim->depth - 1].ip = site->address + SITE_RETURN;
 		sim->frames[sim->depth++].function = site->function;
+		sim->frames[sim->depth - 1].sp = stack_pointer(sim);
 		execute(sim, site->function->start);
 	}
 	run_body(sim, call, site, scale);
@@ -254,7 +261,8 @@ static void visit(struct sim *sim, const struct sim_call *call, double scale)
 {
 	struct site *site = map_find(&sim->sites, (uintptr_t)call);
 
-	if (++site->visits % MAX(call->every, 1) != 0)
+	if (++site->visits % MAX(call->every, 1) != 0 || site->visits <= call->after ||
+	    (call->until && site->visits > call->until))
 		return;
 	if (call->chance > 0 && rng_uniform(&sim->program_rng) >= call->chance)
 		return;

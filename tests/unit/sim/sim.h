@@ -35,6 +35,8 @@ struct sim_call {
 	uint64_t sleep_ns;
 	unsigned repeat; /* made so many times in a row; 0 is once */
 	unsigned every;  /* made only on each nth visit */
+	unsigned after;  /* made only after so many visits, */
+	unsigned until;  /* and only in the first so many; 0 is all */
 	double chance;   /* made only with this probability; 0 is always */
 	double spread;   /* each time, its times and its callees' are scaled by 1 +- up to this */
 	double drift;    /* they grow by this share of their first value each time */
@@ -42,6 +44,8 @@ struct sim_call {
 	bool pick;       /* makes one of its `calls`, at random */
 	bool tight;      /* its work lies in the cache line of its start */
 	bool kernel;
+	bool epoch;   /* that is the program's name for its rounds */
+	bool counted; /* the image can read its count and total */
 	enum function_role role;
 	struct sim_array arrays[SIM_ARRAYS_MAX];
 	const struct sim_call *calls; /* ended by one without a name */
@@ -59,7 +63,7 @@ struct sim_config {
 	bool no_breakpoints;
 	uint64_t pause_every_ns; /* the thread loses its core at random, on average so often, */
 	uint64_t pause_ns;       /* for so long */
-	uint64_t loss_every_ns;  /* the last `loss_ns` of each such span lose samples and hits */
+	uint64_t loss_every_ns;  /* the last `loss_ns` of each such span lose samples */
 	uint64_t loss_ns;
 };
 

@@ -19,12 +19,17 @@
 #define SITE_LINE 0x40
 #define SITE_WORK 0x80
 #define MARKERS_MAX 4
+#define FRAME_SIZE 0x100
 
 struct sim_function {
 	struct function function;
 	size_t n_sites;
 	size_t n_loops;
-	struct jump_back loops[SITES_MAX];
+	struct sim_loop {
+		uint64_t head;
+		uint64_t tail;
+		const struct sim_call *call;
+	} loops[SITES_MAX];
 };
 
 /* The place and the counts of one sim_call. */
@@ -34,6 +39,7 @@ struct site {
 	uint64_t address;
 	uint64_t visits;
 	uint64_t calls;
+	uint64_t rounds; /* begun */
 };
 
 struct sim {

@@ -47,7 +47,7 @@ static void lay_out(struct sim *sim, const struct sim_call *call, struct sim_fun
 
 	struct sim_function *function = *call->name ? function_ensure(sim, call) : caller;
 	struct site *site = map_ensure(&sim->sites, (uintptr_t)call);
-	struct jump_back *loop = NULL;
+	struct sim_loop *loop = NULL;
 
 	assert(site && function);
 	site->function = &function->function;
@@ -57,7 +57,7 @@ static void lay_out(struct sim *sim, const struct sim_call *call, struct sim_fun
 	}
 	if (caller && call->repeat > 1) {
 		loop = &caller->loops[caller->n_loops++];
-		loop->head = site->address;
+		*loop = (struct sim_loop){ .head = site->address, .call = call };
 	}
 	for (const struct sim_call *callee = call->calls; callee && callee->name; callee++)
 		lay_out(sim, callee, function);
@@ -65,21 +65,6 @@ static void lay_out(struct sim *sim, const struct sim_call *call, struct sim_fun
 		site = map_find(&sim->sites, (uintptr_t)call);
 		site->tail = loop->tail = caller->function.start + ++caller->n_sites * SITE_SIZE;
 	}
-}
-
-static const struct function *image_function_at(struct image *image, uint64_t address)
-{
-	struct sim *sim = CONTAINER_OF(image, struct sim, image);
-	uint64_t index = (address - CODE_START) / FUNCTION_SIZE;
-
-	return index < sim->n_functions ? &sim->functions[index].function : NULL;
-}
-
-static const struct function *image_function_named(struct image *image, const char *name)
-{
-	struct sim_function *function = function_find(CONTAINER_OF(image, struct sim, image), name);
-
-	return function ? &function->function : NULL;
 }
 
 static bool image_area_at(struct image *image, uint64_t address, struct area *ret)
@@ -95,14 +80,69 @@ static bool image_area_at(struct image *image, uint64_t address, struct area *re
 	return true;
 }
 
-static size_t image_loops(struct image *image, const struct function *function,
-                          struct jump_back *ret, size_t max)
+static size_t image_loops_at(struct image *image, const struct function *function, uint64_t address,
+                             struct code_loop *ret, size_t max)
 {
 	const struct sim_function *owner = CONTAINER_OF(function, struct sim_function, function);
-	size_t n = MIN(max, owner->n_loops);
+	size_t n = 0;
 
-	memcpy(ret, owner->loops, n * sizeof(*ret));
+	FOREACH(loop, owner->loops, owner->n_loops)
+		if (address >= loop->head && address < loop->tail && n < max)
+			ret[n++] = (struct code_loop){
+				.code = loop->head,
+				.function = function,
+				.head = loop->head,
+				.marker = loop->call->tight && !*loop->call->name ? loop->tail
+				                                                  : loop->head,
+				.epoch = loop->call->epoch,
+			};
 	return n;
+}
+
+static bool image_marker_named(struct image *image, const char *name, struct code_loop *ret)
+{
+	struct sim_function *found = function_find(CONTAINER_OF(image, struct sim, image), name);
+
+	if (found)
+		*ret = (struct code_loop){ .code = found->function.code,
+			                   .function = &found->function,
+			                   .head = found->function.start,
+			                   .marker = found->function.start };
+	return found;
+}
+
+static bool image_holds(struct image *image, const struct code_loop *loop)
+{
+	return true;
+}
+
+/* The total is that of one entry. */
+static bool image_progress(struct image *image, pid_t tid, const struct code_loop *code,
+                           struct progress *ret)
+{
+	const struct sim_function *owner =
+		CONTAINER_OF(code->function, struct sim_function, function);
+	struct sim *sim = CONTAINER_OF(image, struct sim, image);
+
+	FOREACH(loop, owner->loops, owner->n_loops) {
+		const struct site *site = map_find(&sim->sites, (uintptr_t)loop->call);
+
+		if (loop->head != code->head || !loop->call->counted || site->rounds == site->calls)
+			continue;
+		*ret = (struct progress){ .rounds = site->calls,
+			                  .from_start = true,
+			                  .total = loop->call->repeat,
+			                  .rounds_per_entry = loop->call->repeat };
+		return true;
+	}
+	return false;
+}
+
+static bool image_locate(struct image *image, const struct function *function, uint64_t address,
+                         struct source_line *ret)
+{
+	*ret = (struct source_line){ "simulated.c", 1 + (address - CODE_START) / SITE_SIZE };
+	return true;
 }
 
 static double control_set_rate(struct control *control, double rate_hz, bool stacks)
@@ -179,9 +219,11 @@ struct sim *sim_new(const struct sim_call *program, const struct sim_config *con
 	assert(sim);
 	*sim = (struct sim){
 		.image = { .area_at = image_area_at,
-		           .function_at = image_function_at,
-		           .function_named = image_function_named,
-		           .loops = image_loops },
+		           .loops_at = image_loops_at,
+		           .marker_named = image_marker_named,
+		           .holds = image_holds,
+		           .progress = image_progress,
+		           .locate = image_locate },
 		.control = { .set_rate = control_set_rate,
 		             .marker_set = control_marker_set,
 		             .marker_extend = control_marker_extend,

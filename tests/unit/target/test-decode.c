@@ -167,7 +167,6 @@ START_TEST(survives_any_bytes)
 	struct rng rng = { 3 };
 	uint8_t bytes[200];
 	size_t accesses = 0;
-	struct jump_back loops[4];
 
 	for (int round = 0; round < 5000; round++) {
 		struct code code = { bytes, 1 + rng_below(&rng, sizeof(bytes)) };
@@ -180,7 +179,6 @@ START_TEST(survives_any_bytes)
 		sample = take_sample(code, at, false);
 		cache = owned;
 		cached = take_sample(code, at, false);
-		decode_loops(code, loops, ELEMENTSOF(loops));
 		if (sample.n_accesses > SAMPLE_ACCESSES_MAX ||
 		    cached.n_accesses != sample.n_accesses ||
 		    cached.accesses[0].address != sample.accesses[0].address)

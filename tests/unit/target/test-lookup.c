@@ -64,10 +64,8 @@ START_TEST(other_addresses_have_none)
 /* Without a function of that name in sight, glibc's would be taken before a library is loaded. */
 START_TEST(a_symbol_kept_for_old_programs_is_not_found)
 {
-	struct image *image = &self.space->image;
-
-	ck_assert_ptr_null(image->function_named(image, "step"));
-	ck_assert_ptr_nonnull(image->function_named(image, "regexec"));
+	ck_assert_ptr_null(space_function_named(self.space, "step"));
+	ck_assert_ptr_nonnull(space_function_named(self.space, "regexec"));
 }
 
 /* The name matches less well than libc's does, as that of a Fortran procedure or a method would. */
@@ -78,9 +76,7 @@ static KEEP void sync_(void)
 
 START_TEST(the_programs_own_function_comes_before_libcs)
 {
-	struct image *image = &self.space->image;
-
-	ck_assert_uint_eq(image->function_named(image, "sync")->start, (uintptr_t)sync_);
+	ck_assert_uint_eq(space_function_named(self.space, "sync")->start, (uintptr_t)sync_);
 }
 
 void add_tests(TCase *tests)

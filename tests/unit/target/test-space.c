@@ -158,17 +158,17 @@ START_TEST(wrong_unwind_tables_invent_no_caller)
 START_TEST(finds_functions_and_their_loops)
 {
 	struct image *image = &self.space->image;
-	const struct function *function = image->function_named(image, "nested_loops");
-	struct jump_back loops[4];
+	const struct function *function = space_function_named(self.space, "nested_loops");
+	struct code_loop loops[4];
 
 	ck_assert_ptr_eq(function, self_sample_at(&self, inner_head)->function);
 	ck_assert_uint_eq(function->start, (uintptr_t)nested_loops);
-	ck_assert_uint_eq(image->loops(image, function, loops, 4), 2);
+	ck_assert_uint_eq(image->loops_at(image, function, (uintptr_t)inner_head, loops, 4), 2);
 	ck_assert_uint_eq(loops[0].head, (uintptr_t)outer_head);
-	ck_assert_uint_eq(loops[0].tail, (uintptr_t)outer_tail);
+	ck_assert(image->holds(image, &loops[0]));
 	ck_assert_uint_eq(loops[1].head, (uintptr_t)inner_head);
-	ck_assert_ptr_null(image->function_named(image, "no_such_function"));
-	ck_assert_ptr_null(image->function_at(image, (uintptr_t)known_table));
+	ck_assert_ptr_null(space_function_named(self.space, "no_such_function"));
+	ck_assert_ptr_null(space_function_at(self.space, (uintptr_t)known_table));
 }
 
 START_TEST(names_the_variant_of_an_indirect_function)
@@ -210,7 +210,6 @@ START_TEST(follows_rewritten_jit_code)
 {
 	uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct image *image = &self.space->image;
 
 	self.registers[6] = 0x600000;
 	self.registers[7] = 0x700000;
@@ -220,9 +219,9 @@ START_TEST(follows_rewritten_jit_code)
 	code[1] = 0x06; /* (%rsi) */
 	ck_assert_uint_eq(self_sample_at(&self, code)->accesses[0].address, 0x600000);
 
-	ck_assert_ptr_nonnull(image->function_at(image, (uintptr_t)code));
+	ck_assert_ptr_nonnull(space_function_at(self.space, (uintptr_t)code));
 	munmap(code, PAGE);
-	ck_assert_ptr_null(image->function_at(image, (uintptr_t)code));
+	ck_assert_ptr_null(space_function_at(self.space, (uintptr_t)code));
 }
 
 START_TEST(decodes_from_memory_where_the_file_is_out_of_reach)

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+#include "analysis/loop/count.h"
+#include "stats/stats.h"
+#include "util/clock.h"
+#include "util/hash.h"
+#include <errno.h>
+
+/* An interpreter may read an instruction again while it runs it, as when it specialises it. */
+#define ECHO_NS (50 * NS_PER_US)
+#define ECHOES_MAX 2
+
+/* Fewer samples say nothing of what a round ran. */
+#define NOVELTY_SAMPLES_MIN 4
+
+#define PERIOD_ROUNDS 15
+
+int count_new(struct control *control, const struct marker_request *request, struct instant now,
+              struct count **ret)
+{
+	CLEANUP(freep) struct count *count = calloc(1, sizeof(*count));
+	int r = count ? probe_init(&count->probe, control, *request, now.time_ns) : -ENOMEM;
+
+	if (r < 0)
+		return r;
+
+	count->began = count->tended = now;
+	*ret = TAKE_PTR(count);
+	return 0;
+}
+
+void count_free(struct count *count)
+{
+	if (count)
+		probe_done(&count->probe);
+	free(count);
+}
+
+void count_sample(struct count *count, const struct sample *sample)
+{
+	uint64_t hash = hash_u64(sample->function->code);
+	uint64_t word = hash / 64 % CODE_SET_WORDS, bit = UINT64_C(1) << hash % 64;
+
+	count->round_code[word] |= bit;
+	count->n_samples++;
+	count->n_novel_samples += !(count->earlier_code[word] & bit);
+}
+
+/* What came before the first hit is only the end of a round, and sets no standard. */
+static bool end_round(struct count *count)
+{
+	bool novel = MIN(count->n_samples, count->n_earlier_samples) >= NOVELTY_SAMPLES_MIN &&
+	             3 * count->n_novel_samples > 2 * count->n_samples;
+
+	for (size_t i = 0; i < CODE_SET_WORDS; i++)
+		count->earlier_code[i] |= count->round_code[i];
+	if (count->n_hits > 0)
+		count->n_earlier_samples =
+			MIN(count->n_earlier_samples + count->n_samples, NOVELTY_SAMPLES_MIN);
+	count->n_samples = count->n_novel_samples = 0;
+	return novel;
+}
+
+static bool is_echo(const struct count *count, struct instant at)
+{
+	return count->n_hits > 0 && !count->resumed_ns && count->echoes < ECHOES_MAX &&
+	       less_by(at.own_ns, count_at(count, count->n_hits - 1)->at.own_ns) < ECHO_NS;
+}
+
+bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
+{
+	count->resumed_ns = probe_hit(&count->probe) ?: count->resumed_ns;
+	if (!own)
+		return false;
+	if (bytecode && is_echo(count, at)) {
+		count->echoes++;
+		return false;
+	}
+
+	if (count->resumed_ns) {
+		counter_break(&count->counter);
+		count->unbroken_from = count->n_hits;
+	}
+	at.time_ns = MAX(at.time_ns, count_last_ns(count) + 1);
+	count->hits[count->n_hits % COUNT_HITS] =
+		(struct hit){ at, count->resumed_ns, end_round(count) };
+	count->n_hits++;
+	count->resumed_ns = count->echoes = 0;
+	return true;
+}
+
+/* The hit from which so many whole rounds are kept, or as many as there are. */
+static uint64_t first_of_rounds(const struct count *count, size_t n)
+{
+	uint64_t first = less_by(count->n_hits, 1);
+
+	for (; first > count_oldest(count) && n > 0; first--)
+		n -= !count_at(count, first)->resumed_ns;
+	return first;
+}
+
+void count_evidence(const struct count *count, struct instant now, struct evidence *ret)
+{
+	ret->n_rounds = 0;
+	ret->ticked = count->n_hits > 0;
+	ret->first_ns = 0;
+	ret->open_ns = (double)less_by(now.own_ns, count->began.own_ns);
+	if (!ret->ticked)
+		return;
+
+	for (uint64_t i = first_of_rounds(count, EVIDENCE_ROUNDS) + 1; i < count->n_hits; i++) {
+		const struct hit *hit = count_at(count, i);
+
+		if (!hit->resumed_ns)
+			ret->rounds[ret->n_rounds++] = (struct round){
+				(double)less_by(hit->at.own_ns, count_at(count, i - 1)->at.own_ns),
+				hit->novel,
+			};
+	}
+
+	if (count_oldest(count) == 0)
+		ret->first_ns = (double)less_by(count->hits[0].at.own_ns, count->began.own_ns);
+	ret->open_ns = (double)less_by(now.own_ns, count_at(count, count->n_hits - 1)->at.own_ns);
+	if (count->probe.n_hits >= count->probe.granted)
+		ret->open_ns = 0;
+	else if (count->probe.resumed_ns > count_last_ns(count))
+		ret->open_ns = MIN(ret->open_ns, less_by(now.time_ns, count->probe.resumed_ns));
+}
+
+double count_period_ns(const struct count *count)
+{
+	double lengths_ns[PERIOD_ROUNDS];
+	size_t n = 0;
+
+	for (uint64_t i = first_of_rounds(count, PERIOD_ROUNDS) + 1; i < count->n_hits; i++)
+		if (!count_at(count, i)->resumed_ns)
+			lengths_ns[n++] = (double)(count_at(count, i)->at.time_ns -
+			                           count_at(count, i - 1)->at.time_ns);
+	return n > 0 ? stats_median(lengths_ns, n) : 0;
+}

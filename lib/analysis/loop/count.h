@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The counting of one level: its probe, the latest hits, and the code that ran between them. */
+
+#include "analysis/loop/counter.h"
+#include "analysis/loop/judge.h"
+#include "analysis/loop/probe.h"
+
+#define COUNT_HITS 256
+#define CODE_SET_WORDS 8
+
+/* A time, and the same on the thread's own clock, which stops while it waits for a core. */
+struct instant {
+	uint64_t time_ns;
+	uint64_t own_ns;
+};
+
+struct hit {
+	struct instant at;
+	uint64_t resumed_ns; /* for the first after a break, when that ended; else 0 */
+	bool novel;          /* of the round that it ends */
+};
+
+struct count {
+	struct probe probe;
+	struct counter counter;
+	struct instant began;
+	struct instant tended;
+	uint64_t resumed_ns;    /* of a break that no hit of this level has followed yet */
+	uint64_t unbroken_from; /* the first hit after the latest break */
+	uint64_t read_ns;
+	uint64_t n_hits;
+	struct hit hits[COUNT_HITS];
+	unsigned echoes;
+
+	/* Sets of hashes of functions. */
+	uint64_t earlier_code[CODE_SET_WORDS];
+	uint64_t round_code[CODE_SET_WORDS];
+	unsigned n_earlier_samples;
+	unsigned n_samples;
+	unsigned n_novel_samples;
+
+	/* Where the making of steps stands. */
+	struct cursor {
+		uint64_t next_hit;
+		struct instant last; /* boundary; zeros where the next hit begins afresh */
+		uint64_t paused_ns;  /* long sleeps since then */
+		double remainder;    /* of the estimates so far */
+		bool reading;        /* steps come from the program's counter, not from hits */
+		uint64_t rounds;     /* by that counter, at the last boundary */
+	} cursor;
+};
+
+int count_new(struct control *control, const struct marker_request *request, struct instant now,
+              struct count **ret);
+void count_free(struct count *count);
+
+void count_sample(struct count *count, const struct sample *sample);
+
+/* Takes a hit of the probe, which may be another recursion's. Returns whether it begins a round. */
+bool count_hit(struct count *count, struct instant at, bool own, bool bytecode);
+
+void count_evidence(const struct count *count, struct instant now, struct evidence *ret);
+
+/* The median of the latest rounds, waits and all; 0 before the first. */
+double count_period_ns(const struct count *count);
+
+/* Hits count_oldest() to n_hits - 1 are kept. */
+static inline uint64_t count_oldest(const struct count *count)
+{
+	return less_by(count->n_hits, COUNT_HITS);
+}
+
+static inline const struct hit *count_at(const struct count *count, uint64_t number)
+{
+	return &count->hits[number % COUNT_HITS];
+}
+
+static inline uint64_t count_last_ns(const struct count *count)
+{
+	return count->n_hits > 0 ? count_at(count, count->n_hits - 1)->at.time_ns : 0;
+}

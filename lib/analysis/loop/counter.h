@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The program's own count of a loop, trusted only while it agrees with the hits. Start from zeros.
+ */
+
+#include "model/image.h"
+
+struct counter {
+	struct progress progress; /* the latest reading */
+	uint64_t offset;          /* its rounds less the number of the hit that began the round */
+	uint64_t checked_hit;     /* the number after the last at which the two were compared */
+	unsigned agreement;
+};
+
+/* Takes a reading that held in the round of a hit. Hits are numbered as they come, from 0. */
+void counter_compare(struct counter *counter, const struct progress *progress, uint64_t hit);
+
+/* Hits may have been missed, so the offset must be found again. */
+void counter_break(struct counter *counter);
+
+bool counter_agrees(const struct counter *counter);
+bool counter_is_sure(const struct counter *counter);
+
+/* The rounds that had been finished at a hit since the last break; 0 where that is unknown. */
+uint64_t counter_done(const struct counter *counter, uint64_t hit);

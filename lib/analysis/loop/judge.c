@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Rounds are alike if most of their lengths lie within a certain factor of each other, or if most
+ * differ little from the one before. The rest may be anything: rebuilds, output, a warm-up.
+ *
+ * Few rounds can look alike by chance. So they are held against the borderline loop, which has just
+ * the share ALIKE_SHARE within the width W on a log scale. That loop puts a round into a window of
+ * width w with a probability of about q = ALIKE_SHARE * w / W, and m of n there with one of at most
+ * exp(-n * D(m/n || q)), by Chernoff's bound. One round is spent on placing the window. Steady
+ * rounds thus convince after three, and those that vary tenfold after about fifteen.
+ */
+
+#include "analysis/loop/judge.h"
+#include "stats/stats.h"
+#include <math.h>
+
+#define ALIKE_SHARE 0.8
+#define ALIKE_FACTOR 16.0 /* tenfold, and the noise of a busy machine */
+#define GRADUAL_FACTOR 3.0
+
+/* On a log scale: no clock or machine makes rounds agree better than this for a reason. */
+#define WIDTH_MIN 0.15
+
+/* In nats. Each failed trial asks for more, since each is another chance to pass by luck. */
+#define SUPPORT_NEEDED 5.0
+
+#define SEASON_NS (400 * NS_PER_MS)
+#define OUTGROWN_FACTOR 4
+
+/* The window that speaks most for alike values, or against them if its support is negative. */
+struct cluster {
+	double support;
+	double low;
+};
+
+static double divergence(double p, double q)
+{
+	return (p > 0 ? p * log(p / q) : 0) + (p < 1 ? (1 - p) * log((1 - p) / (1 - q)) : 0);
+}
+
+/* Sorts the values. They are among `n` in all, and the others lie in no window. */
+static struct cluster find_cluster(double *values, size_t n_values, size_t n, double width_max)
+{
+	struct cluster best = { 0 };
+	size_t most = 0;
+
+	stats_sort(values, n_values);
+	for (size_t low = 0, end = 0; low < n_values; low++) {
+		while (end < n_values && values[end] - values[low] <= width_max)
+			end++;
+		if (end - low > most) {
+			most = end - low;
+			best.low = values[low];
+		}
+		for (size_t m = (size_t)ceil(ALIKE_SHARE * (double)n); low + m <= end; m++) {
+			double width = fmax(values[low + m - 1] - values[low], WIDTH_MIN);
+			double q = ALIKE_SHARE * width / width_max;
+
+			best.support = fmax(best.support,
+			                    (double)(n - 1) * divergence((double)m / (double)n, q));
+		}
+	}
+	if ((double)most < ALIKE_SHARE * (double)n)
+		best.support = -(double)n * divergence((double)most / (double)n, ALIKE_SHARE);
+	return best;
+}
+
+static double log_length(const struct round *round)
+{
+	return log(fmax(round->length_ns, ROUND_MIN_NS / ALIKE_FACTOR));
+}
+
+static struct cluster cluster_lengths(const struct evidence *evidence)
+{
+	double values[EVIDENCE_ROUNDS];
+	size_t n = 0;
+
+	FOREACH(round, evidence->rounds, evidence->n_rounds)
+		if (!round->novel)
+			values[n++] = log_length(round);
+	return find_cluster(values, n, evidence->n_rounds, log(ALIKE_FACTOR));
+}
+
+static double gradual_support(const struct evidence *evidence)
+{
+	double values[EVIDENCE_ROUNDS];
+	size_t n = 0;
+
+	FOREACH(round, evidence->rounds + 1, evidence->n_rounds - 1) {
+		double change = log_length(round) - log_length(round - 1);
+
+		if (!round->novel && fabs(change) <= log(GRADUAL_FACTOR))
+			values[n++] = change;
+	}
+	return find_cluster(values, n, evidence->n_rounds - 1, log(GRADUAL_FACTOR)).support;
+}
+
+static bool is_hot(const struct evidence *evidence)
+{
+	size_t n_short = 0;
+
+	FOREACH(round, evidence->rounds, evidence->n_rounds)
+		n_short += round->length_ns < ROUND_MIN_NS;
+	return 2 * n_short > evidence->n_rounds && (double)n_short >= SUPPORT_NEEDED;
+}
+
+/* The longest round is left out of the share: it may be a warm-up that never comes again. */
+static void measure(const struct evidence *evidence, double low, struct verdict *verdict)
+{
+	double all_ns = 0, alike_ns = 0, n_alike = 0;
+
+	FOREACH(round, evidence->rounds, evidence->n_rounds) {
+		double offset = log_length(round) - low;
+
+		all_ns += round->length_ns;
+		verdict->longest_ns = fmax(verdict->longest_ns, round->length_ns);
+		if (offset >= 0 && offset <= log(ALIKE_FACTOR)) {
+			alike_ns += round->length_ns;
+			n_alike++;
+		}
+	}
+
+	verdict->mean_ns = n_alike > 0 ? alike_ns / n_alike : 0;
+	verdict->share = alike_ns / fmax(all_ns - verdict->longest_ns, alike_ns + 1);
+	verdict->seasoned = alike_ns >= SEASON_NS || evidence->n_rounds == EVIDENCE_ROUNDS;
+	verdict->outgrown =
+		evidence->open_ns > all_ns &&
+		evidence->open_ns > OUTGROWN_FACTOR * fmax(verdict->longest_ns, evidence->first_ns);
+}
+
+struct verdict judge(const struct evidence *evidence)
+{
+	struct verdict verdict = { .n_rounds = evidence->n_rounds, .open_ns = evidence->open_ns };
+	struct cluster cluster = cluster_lengths(evidence);
+	double support = cluster.support;
+
+	if (!evidence->ticked) {
+		verdict.kind = VERDICT_SILENT;
+		return verdict;
+	}
+
+	measure(evidence, cluster.low, &verdict);
+	if (evidence->n_rounds > 1)
+		support = fmax(support, gradual_support(evidence));
+	verdict.certainty = support > 0 ? -expm1(-support) : 0;
+
+	if (is_hot(evidence))
+		verdict.kind = VERDICT_HOT;
+	else if (support >= SUPPORT_NEEDED + log1p(evidence->attempts))
+		verdict.kind = VERDICT_STEPS;
+	else if (support <= -SUPPORT_NEEDED)
+		verdict.kind = VERDICT_UNLIKE;
+	else
+		verdict.kind = VERDICT_PENDING;
+	return verdict;
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+#include "engine/course.h"
+#include <math.h>
+
+/* Predictions run at most so many events ahead of the last step. */
+#define PREDICTIONS_AHEAD_MAX 32
+
+struct course *course_new(struct job_ids *ids, struct image *image, const struct event_sink *sink)
+{
+	struct course *course = malloc(sizeof(*course));
+
+	if (!course)
+		return NULL;
+
+	*course = (struct course){
+		.phases = phases_new(ids, sink),
+		.memory = memory_new(ids, image),
+		.slowdown = slowdown_new(sink),
+		.pressure = pressure_new(sink),
+	};
+	if (course->phases && course->memory && course->slowdown && course->pressure)
+		return course;
+
+	course_free(course);
+	return NULL;
+}
+
+void course_free(struct course *course)
+{
+	if (!course)
+		return;
+
+	phases_free(course->phases);
+	memory_free(course->memory);
+	slowdown_free(course->slowdown);
+	pressure_free(course->pressure);
+	free(course);
+}
+
+void course_step(struct course *course, const struct step *step,
+                 const struct event_iteration *iteration)
+{
+	course->loop = step->loop;
+	slowdown_step(course->slowdown, step);
+	pressure_step(course->pressure, step, iteration->phases, iteration->n_phases,
+	              iteration->counters);
+	memory_step(course->memory, step);
+}
+
+bool course_predict(struct course *course, const struct line *line, uint64_t ahead,
+                    uint64_t phases[static PHASES_MAX], struct event_prediction *ret)
+{
+	bool batched = line->period_ns < BATCH_PERIOD_NS || ahead > PREDICTIONS_AHEAD_MAX;
+
+	if (course->loop != line->told.loop)
+		return false;
+	if (course->predicted_loop != course->loop || course->predicted_until < line->iterations)
+		course->predicted_until = line->iterations;
+	course->predicted_loop = course->loop;
+	if (course->predicted_until > line->iterations + ahead)
+		return false;
+
+	*ret = (struct event_prediction){
+		.loop = course->loop,
+		.index = course->predicted_until,
+		.valid_for = batched ? 2 * ahead + 1 : 1,
+		.phases = phases,
+		.n_phases = phases_expect(course->phases, course->predicted_until, phases),
+	};
+	memory_predict(course->memory, ret);
+	course->predicted_until += ret->valid_for;
+	return true;
+}
+
+double course_surprise(const struct course *course)
+{
+	return fmax(memory_surprise(course->memory), phases_surprise(course->phases));
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * What is learnt from the steps of a main loop, and of those that follow it. Loops that take turns
+ * have a course each, so that training is not predicted from validation.
+ */
+
+#include "analysis/health/pressure.h"
+#include "analysis/health/slowdown.h"
+#include "analysis/loop/line.h"
+#include "analysis/memory/memory.h"
+#include "analysis/phase/phases.h"
+
+struct course {
+	uint64_t loop; /* of the latest step */
+	struct phases *phases;
+	struct memory *memory;
+	struct slowdown *slowdown;
+	struct pressure *pressure;
+	uint64_t predicted_loop;
+	uint64_t predicted_until; /* the first index without a prediction */
+};
+
+struct course *course_new(struct job_ids *ids, struct image *image, const struct event_sink *sink);
+void course_free(struct course *course);
+
+/* For a step whose phases have been found. */
+void course_step(struct course *course, const struct step *step,
+                 const struct event_iteration *iteration);
+
+/*
+ * Makes the next prediction that is missing for so many steps beyond the line's last. It lasts
+ * until the next call, and `phases` is its room for them.
+ */
+bool course_predict(struct course *course, const struct line *line, uint64_t ahead,
+                    uint64_t phases[static PHASES_MAX], struct event_prediction *ret);
+
+/* How far the recent steps were from what was expected, from 0 to 1. */
+double course_surprise(const struct course *course);

@@ -13,6 +13,7 @@ configure_file(
       'CAP_DAC_READ_SEARCH',
       'CAP_SETUID',
       'CAP_SETGID',
+      'CAP_SYS_CHROOT',
       'CAP_KILL',
       'CAP_SYS_NICE',
     ),

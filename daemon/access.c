@@ -9,6 +9,12 @@
 #include "access.h"
 #include <linux/capability.h>
 
+/* The values of kernel.yama.ptrace_scope past those that let a user debug a process of theirs. */
+enum {
+	YAMA_SCOPE_CAPABILITY = 2,
+	YAMA_SCOPE_NO_ATTACH,
+};
+
 static bool has_capability(const struct identity *identity, int capability)
 {
 	return identity->effective >> capability & 1;
@@ -111,6 +117,15 @@ bool access_admits(const struct clearance *clearance, const struct identity *tas
 		return true;
 	return descendant && access_check(daemon, first, first) != ACCESS_GRANTED &&
 	       is_no_stronger(task, first);
+}
+
+bool access_grants_memory(const struct clearance *clearance, const struct identity *task,
+                          int ptrace_scope)
+{
+	if (ptrace_scope == YAMA_SCOPE_CAPABILITY)
+		return is_administrator(&clearance->daemon, &clearance->owner) ||
+		       rules_namespace(&clearance->owner, task);
+	return ptrace_scope < YAMA_SCOPE_NO_ATTACH;
 }
 
 uid_t access_account(const struct identity *caller)

@@ -32,5 +32,9 @@ struct clearance {
 /* Whether a task may be part of the job. Only a `descendant` is known to stem from `first`. */
 bool access_admits(const struct clearance *clearance, const struct identity *task, bool descendant);
 
+/* Whether the job may hold a task's memory, which Yama guards as it does a debugger's attach. */
+bool access_grants_memory(const struct clearance *clearance, const struct identity *task,
+                          int ptrace_scope);
+
 /* The uid whose limits apply: all the uids of a rootless container count as its maker. */
 uid_t access_account(const struct identity *caller);

@@ -63,10 +63,23 @@ static bool is_descendant(const struct gate *gate, pid_t pid)
 	return false;
 }
 
+/* It may be raised at any time. A kernel without Yama has no such file. */
+static int ptrace_scope(void)
+{
+	char text[16];
+	ssize_t n =
+		file_read_text(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", text, sizeof(text));
+
+	if (n < 0)
+		return n == -ENOENT ? 0 : INT_MAX;
+	return (int)strtol(text, NULL, 10);
+}
+
 /* An orphan's descent cannot be proved. It passes if it is young enough and within the clearance.
  */
-static int gate_check(const struct gate *gate, int task_fd, pid_t pid)
+static int gate_check(const struct gate *gate, int task_fd, const struct handle_request *request)
 {
+	pid_t pid = request->pid;
 	struct identity task;
 	bool descendant;
 	int r;
@@ -86,8 +99,14 @@ static int gate_check(const struct gate *gate, int task_fd, pid_t pid)
 		if (start < gate->first_start)
 			return -EACCES;
 	}
-	if (access_admits(&gate->clearance, &task, descendant))
-		return 0;
+	if (access_admits(&gate->clearance, &task, descendant)) {
+		bool memory = request->kind == HANDLE_PROC && request->file == PROC_FILE_MEM;
+
+		/* Not -EACCES, as the task stays in the job. */
+		return !memory || access_grants_memory(&gate->clearance, &task, ptrace_scope())
+		               ? 0
+		               : -EPERM;
+	}
 
 	/* A task that loses its memory while it is read looks undumpable. */
 	return identity_read(task_fd, &task) == -ESRCH ? -ESRCH : -EACCES;
@@ -164,13 +183,13 @@ static int gate_open(struct gate *gate, struct handle_request *request, struct h
 	if (!names_thread(request->kind))
 		request->tid = proc_live_thread(request->pid);
 	task_fd = identity_open(request->tid);
-	r = task_fd < 0 ? task_fd : gate_check(gate, task_fd, request->pid);
+	r = task_fd < 0 ? task_fd : gate_check(gate, task_fd, request);
 	if (r >= 0)
 		r = gate_open_checked(gate, task_fd, request, reply);
 	if (r < 0)
 		return r;
 
-	r = gate_check(gate, task_fd, request->pid);
+	r = gate_check(gate, task_fd, request);
 	if (r < 0) {
 		handle_reply_done(reply);
 		*reply = (struct handle_reply){ 0 };

@@ -15,6 +15,10 @@
 
 #define KTHREADD_PID 2
 
+#ifndef SO_PEERPIDFD
+#define SO_PEERPIDFD 77
+#endif
+
 /* The files of a task that is gone fail in either way. */
 static int task_errno(void)
 {
@@ -201,6 +205,17 @@ int identity_read_groups(int task_fd, gid_t **ret)
 	return n;
 }
 
+/* If it is, its number may be another process's by now. Kernels before 6.5 cannot tell. */
+static bool peer_is_gone(int socket_fd)
+{
+	CLEANUP(closep) int pidfd = -1;
+	socklen_t size = sizeof(pidfd);
+
+	if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) < 0)
+		return errno != ENOPROTOOPT;
+	return !pidfd_is_alive(pidfd);
+}
+
 int identity_of_peer(int socket_fd, struct identity *ret)
 {
 	struct identity identity;
@@ -213,6 +228,8 @@ int identity_of_peer(int socket_fd, struct identity *ret)
 	r = identity_of(peer.pid, &identity);
 	if (r < 0)
 		return r;
+	if (peer_is_gone(socket_fd))
+		return -ESRCH;
 
 	/* Since it connected, it may have exec'd a program that is setuid or has capabilities. */
 	if (identity.uids[ID_EFFECTIVE] != peer.uid || identity.gids[ID_EFFECTIVE] != peer.gid)

@@ -10,6 +10,7 @@
 #include "client/protocol.h"
 #include "log.h"
 #include "packet.h"
+#include "program.h"
 #include "store.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -17,7 +18,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <systemd/sd-id128.h>
@@ -147,37 +147,8 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *context)
 	return 0;
 }
 
-/* In a session of its own, so that a terminal's interrupt reaches the broker alone. */
-static int spawn_worker(int channel_fd, pid_t *ret)
-{
-	char *arguments[] = { program_invocation_name, (char *)WORKER_ARGUMENT, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-	int r;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&actions);
-
-	r = posix_spawn_file_actions_adddup2(&actions, channel_fd, WORKER_FD);
-	if (r == 0)
-		r = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR,
-		                                     0);
-	if (r == 0)
-		r = posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO);
-	if (r == 0)
-		r = posix_spawn(ret, "/proc/self/exe", &actions, &attributes, arguments, environ);
-
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return -r;
-}
-
 static int job_start_worker(struct job *job, sd_event *event, const struct worker_setup *setup,
-                            int gate_fd)
+                            int program_fd, int gate_fd)
 {
 	CLEANUP(closep) int ours = -1, theirs = -1;
 	int pair[2], r;
@@ -195,7 +166,7 @@ static int job_start_worker(struct job *job, sd_event *event, const struct worke
 	sd_event_source_set_io_fd_own(job->channel, true);
 	ours = -1;
 
-	r = spawn_worker(theirs, &job->worker_pid);
+	r = program_spawn(program_fd, theirs, &job->worker_pid);
 	if (r < 0)
 		return r;
 	r = sd_event_add_child(event, &job->worker, job->worker_pid, WEXITED, on_worker_exit, job);
@@ -209,7 +180,7 @@ static int job_start_worker(struct job *job, sd_event *event, const struct worke
 DEFINE_CLEANUP(struct job *, job_free);
 
 int job_new(sd_event *event, const struct config *config, const struct gate_config *target,
-            struct job **ret)
+            int program_fd, struct job **ret)
 {
 	const struct clearance *clearance = &target->clearance;
 	CLEANUP(job_freep) struct job *job = NULL;
@@ -247,7 +218,7 @@ int job_new(sd_event *event, const struct config *config, const struct gate_conf
 	if (r < 0)
 		return r;
 	gate_fd = gate_new(target, &job->gate);
-	r = gate_fd < 0 ? gate_fd : job_start_worker(job, event, &setup, gate_fd);
+	r = gate_fd < 0 ? gate_fd : job_start_worker(job, event, &setup, program_fd, gate_fd);
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(job);

@@ -32,9 +32,9 @@ struct job {
 	uint64_t timeout_ns;
 };
 
-/* Starts the gate and the worker. */
+/* Starts the gate and the worker, from program_open(). */
 int job_new(sd_event *event, const struct config *config, const struct gate_config *target,
-            struct job **ret);
+            int program_fd, struct job **ret);
 
 /* Kills the worker. The job must have no cursor. */
 void job_free(struct job *job);

@@ -2,9 +2,8 @@
 #include "client/client.h"
 #include "log.h"
 #include "service.h"
-#include "worker/worker.h"
 #include <getopt.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #define EXIT_USAGE 2
 
@@ -41,10 +40,6 @@ int main(int argc, char **argv)
 	bool only_check = false;
 	struct config config;
 	struct error error;
-
-	/* Without exit handlers: LeakSanitizer's needs ptrace, which a worker has given up. */
-	if (argc == 2 && streq(argv[1], WORKER_ARGUMENT))
-		_exit(worker_main());
 
 	for (int c; (c = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		switch (c) {

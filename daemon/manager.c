@@ -149,7 +149,7 @@ static int start_job(struct manager *manager, struct gate_config *target, struct
 		*quota = quota_new_user();
 	target->quota = quota ? *quota : NULL;
 	if (target->quota)
-		r = job_new(manager->event, &manager->config, target, ret);
+		r = job_new(manager->event, &manager->config, target, manager->program_fd, ret);
 	if (r >= 0)
 		TAILQ_INSERT_TAIL(&manager->jobs, *ret, link);
 
@@ -261,7 +261,7 @@ static int on_wake(sd_event_source *source, int fd, uint32_t events, void *conte
 	return 0;
 }
 
-int manager_new(sd_event *event, const struct config *config, struct manager **ret)
+int manager_new(sd_event *event, const struct config *config, int program_fd, struct manager **ret)
 {
 	CLEANUP(manager_freep) struct manager *manager = calloc(1, sizeof(*manager));
 	int r;
@@ -270,6 +270,7 @@ int manager_new(sd_event *event, const struct config *config, struct manager **r
 		return -ENOMEM;
 	manager->event = event;
 	manager->config = *config;
+	manager->program_fd = program_fd;
 	manager->quotas = MAP_OF(struct quota *);
 	TAILQ_INIT(&manager->jobs);
 

@@ -11,6 +11,7 @@ struct manager {
 	sd_event *event;
 	struct config config;
 	struct identity self;
+	int program_fd;
 	bool stopping;
 	uint64_t cpu_ns; /* of the event loop, at the end of its last turn */
 
@@ -23,8 +24,8 @@ struct manager {
 	sd_event_source *wake;
 };
 
-/* The event loop must outlast it, and SIGCHLD must be blocked. */
-int manager_new(sd_event *event, const struct config *config, struct manager **ret);
+/* The event loop and the worker's program must outlast it, and SIGCHLD must be blocked. */
+int manager_new(sd_event *event, const struct config *config, int program_fd, struct manager **ret);
 void manager_free(struct manager *manager);
 DEFINE_CLEANUP(struct manager *, manager_free);
 

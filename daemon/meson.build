@@ -8,14 +8,13 @@ foreach macro, name : {'MANAGER': 'io.phased.Manager', 'SERVICE': 'org.varlink.s
 endforeach
 configure_file(output: 'interfaces.h', configuration: interfaces)
 
-daemon_arguments = ['-DPHASED_CONFIG="@0@"'.format(config_path)]
-daemon_dependencies = [
-  core,
-  libsystemd,
-  dependency('inih'),
-  dependency('libcap'),
-  dependency('libseccomp'),
+daemon_arguments = [
+  '-DPHASED_CONFIG="@0@"'.format(config_path),
+  '-DPHASED_LIBEXEC="@0@"'.format(get_option('prefix') / get_option('libexecdir')),
 ]
+
+# The privileged broker leaves out every layer that reads a target's files or code.
+daemon_dependencies = [layer['kernel'], layer['client'], libsystemd, dependency('inih')]
 
 broker = declare_dependency(
   link_with: static_library(
@@ -33,12 +32,11 @@ broker = declare_dependency(
     'manager.c',
     'method.c',
     'packet.c',
+    'program.c',
     'relay.c',
     'service.c',
     'store.c',
     'stream.c',
-    'worker/sandbox.c',
-    'worker/worker.c',
     c_args: daemon_arguments,
     dependencies: daemon_dependencies,
   ),
@@ -47,10 +45,24 @@ broker = declare_dependency(
   dependencies: daemon_dependencies,
 )
 
+worker = executable(
+  'phased-worker',
+  'identity.c',
+  'log.c',
+  'packet.c',
+  'worker/jail.c',
+  'worker/main.c',
+  'worker/sandbox.c',
+  dependencies: [layer['session'], dependency('libcap'), dependency('libseccomp')],
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+
 phased = executable(
   'phased',
   'main.c',
   dependencies: broker,
+  link_depends: worker,
   install: true,
   install_dir: get_option('sbindir'),
 )

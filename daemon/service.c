@@ -6,7 +6,9 @@
 #include "kernel/namespace.h"
 #include "listener.h"
 #include "log.h"
+#include "program.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include <errno.h>
 #include <malloc.h>
 #include <sys/resource.h>
@@ -20,6 +22,7 @@ struct service {
 	struct manager *manager;
 	struct listener listener;
 	const char *config_path;
+	int program_fd;
 	bool out_of_time;
 };
 
@@ -28,6 +31,7 @@ static void service_done(struct service *service)
 	listener_done(&service->listener);
 	manager_free(service->manager);
 	sd_event_unref(service->event);
+	closep(&service->program_fd);
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
@@ -114,7 +118,8 @@ static int service_init(struct service *service, const struct config *config)
 		r = sd_event_add_signal(service->event, NULL, SIGINT, on_stop, service);
 	if (r >= 0)
 		r = sd_event_add_signal(service->event, NULL, SIGTERM, on_stop, service);
-	return r < 0 ? r : manager_new(service->event, config, &service->manager);
+	return r < 0 ? r
+	             : manager_new(service->event, config, service->program_fd, &service->manager);
 }
 
 static bool service_is_finished(const struct service *service)
@@ -126,7 +131,8 @@ static bool service_is_finished(const struct service *service)
 int service_run(const struct config *config, const char *config_path, const char *socket_path,
                 struct error *error)
 {
-	CLEANUP(service_done) struct service service = { .config_path = config_path };
+	CLEANUP(service_done)
+	struct service service = { .config_path = config_path, .program_fd = -1 };
 	int r;
 
 	/* Who may see what is read from /proc, so there must be no doubt whose files those are. */
@@ -134,6 +140,9 @@ int service_run(const struct config *config, const char *config_path, const char
 		return error_set(error, -ENOENT,
 		                 "/proc is not that of this pid namespace; mount one with "
 		                 "'mount -t proc proc /proc'");
+	service.program_fd = program_open(error);
+	if (service.program_fd < 0)
+		return service.program_fd;
 	prepare_process();
 	r = service_init(&service, config);
 	if (r < 0)

@@ -13,7 +13,9 @@ phased - daemon that finds the phases, iterations and memory use of running prog
 Samples the processes that *phasectl-attach*(1) names, and streams what it finds
 to their watchers over Varlink. A caller may attach to, see and detach only what
 they could debug. Each job is analysed by a worker process that has the target's
-user, no capabilities and a seccomp filter.
+user, no capabilities, a seccomp filter, and no files but those of the job's
+programs. Where _kernel.yama.ptrace_scope_ is 2 or 3, the job reads the target's
+memory only for a caller who could attach a debugger.
 
 It stays in the foreground and logs to standard error. Under systemd it takes its
 socket from _phased.socket_, and its jobs resume after a restart. Without
@@ -49,6 +51,9 @@ _/run/phased/phased.sock_
 
 _/etc/phased.conf_
 	The default settings, below _/usr/local_ if phased is installed there.
+
+_/usr/libexec/phased-worker_
+	The worker, likewise. One that lies beside *phased* comes first.
 
 # EXIT STATUS
 

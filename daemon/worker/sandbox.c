@@ -10,6 +10,7 @@
 #include "identity.h"
 #include "kernel/proc.h"
 #include "util/fd.h"
+#include "worker/jail.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -130,7 +131,20 @@ static int take_groups(const struct worker_setup *setup)
 	/* Its number may have passed to another process. */
 	if (n < 0 || identity_read(task_fd, &task) < 0 || task.uids[ID_EFFECTIVE] != setup->uid)
 		n = 0;
-	return setgroups(n, groups);
+	if (setgroups(n, groups) < 0 && (setup->uid != geteuid() || setup->gid != getegid()))
+		return -errno;
+	return 0;
+}
+
+/* A daemon that may not is its user's own program, and trusted as far as `phasectl run` is. */
+static bool may_mount(void)
+{
+	CLEANUP(cap_freep) cap_t own = cap_get_proc();
+	cap_flag_value_t value = CAP_SET;
+
+	if (own)
+		cap_get_flag(own, CAP_SYS_ADMIN, CAP_EFFECTIVE, &value);
+	return value == CAP_SET;
 }
 
 /* The capabilities go last: until the process is undumpable, they are what keeps debuggers out. */
@@ -139,12 +153,10 @@ static int drop_privileges(const struct worker_setup *setup)
 	uid_t uid = setup->uid;
 	gid_t gid = setup->gid;
 	CLEANUP(cap_freep) cap_t none = cap_init();
-	bool own = uid == geteuid() && gid == getegid();
 
-	if (!none || prctl(PR_SET_KEEPCAPS, 1) < 0 || (take_groups(setup) < 0 && !own) ||
-	    setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 ||
-	    prctl(PR_SET_DUMPABLE, 0) < 0 || cap_set_proc(none) < 0 ||
-	    prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
+	if (!none || prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(gid, gid, gid) < 0 ||
+	    setresuid(uid, uid, uid) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+	    cap_set_proc(none) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
 		return -errno;
 	return 0;
 }
@@ -181,6 +193,14 @@ static int filter_calls(void)
 	return r < 0 ? r : seccomp_load(filter);
 }
 
+static int fail_as_user(const struct worker_setup *setup, int code, struct error *error)
+{
+	return error_set(error, code,
+	                 "the daemon cannot act as uid %u, gid %u: %m; run it as that user, or "
+	                 "with CAP_SETUID and CAP_SETGID",
+	                 setup->uid, setup->gid);
+}
+
 int sandbox_enter(const struct worker_setup *setup, struct error *error)
 {
 	int r;
@@ -188,13 +208,18 @@ int sandbox_enter(const struct worker_setup *setup, struct error *error)
 	r = limit_memory(setup);
 	if (r < 0)
 		return error_set(error, r, "cannot limit the worker's memory: %m");
-	r = drop_privileges(setup);
+	r = take_groups(setup);
+	if (r < 0)
+		return fail_as_user(setup, r, error);
+	r = may_mount() ? jail_enter() : 0;
 	if (r < 0)
 		return error_set(
 			error, r,
-			"the daemon cannot act as uid %u, gid %u: %m; run it as that user, or "
-			"with CAP_SETUID and CAP_SETGID",
-			setup->uid, setup->gid);
+			"cannot shut the worker off from the filesystem: %m; allow the "
+			"daemon CAP_SYS_CHROOT and mount namespaces, as phased.service does");
+	r = drop_privileges(setup);
+	if (r < 0)
+		return fail_as_user(setup, r, error);
 	r = filter_calls();
 	if (r < 0)
 		return error_set(error, r, "cannot confine the worker with seccomp: %m");

@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * A worker is this same program, run with WORKER_ARGUMENT and a SOCK_SEQPACKET socket as WORKER_FD.
+ * A worker is the program WORKER_NAME, run with a SOCK_SEQPACKET socket as WORKER_FD.
  * The broker sends a worker_setup with the gate's socket, and later at most the reason to stop.
  * Each message of the worker's is text of up to EVENT_SIZE_MAX bytes, and one of:
  *
@@ -15,7 +15,7 @@
 #include "relay.h"
 #include <sys/types.h>
 
-#define WORKER_ARGUMENT "--worker"
+#define WORKER_NAME "phased-worker"
 #define WORKER_FD 3
 #define WORKER_ALIVE '.'
 #define WORKER_FAILED '!'
@@ -29,6 +29,3 @@ struct worker_setup {
 	uint64_t memory_bytes;
 	uint64_t locked_bytes;
 };
-
-/* Returns an exit status. */
-int worker_main(void);

@@ -17,7 +17,7 @@ sources = files(
   'pmu/planner.c',
   'pmu/select.c',
 )
-uses = ['event']
+uses = ['event', 'stats']
 needs = [threads, bpf_headers, cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')]
 if have_bpf
   sources += [files('probes.c'), bpf_skeleton]

@@ -18,11 +18,15 @@ void closep(int *fd)
 int fd_reopen_regular(int fd)
 {
 	struct stat status;
-	char link[32];
+	char self[16] = "", link[48];
 
 	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return -ENODEV;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	/* A jailed worker may read the link /proc/self, but not follow it. */
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
+		return -errno;
+	snprintf(link, sizeof(link), "/proc/%s/fd/%d", self, fd);
 	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd < 0 ? -errno : fd;
 }

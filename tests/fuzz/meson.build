@@ -17,7 +17,7 @@ if get_option('fuzzers')
       'fuzz-' + name + '.c',
       sources,
       include_directories: include_directories('../..', '../../cli', '../../daemon'),
-      dependencies: broker,
+      dependencies: [broker, core],
       link_args: '-fsanitize=fuzzer',
     )
   endforeach

@@ -13,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PHASED_BUILD", ROOT / "build")).resolve()
 PHASED = str(BUILD / "daemon/phased")
+WORKER = str(BUILD / "daemon/phased-worker")
 PHASECTL = str(BUILD / "cli/phasectl")
 PATIENCE_S = 120  # a guard against hangs, never a measurement
 

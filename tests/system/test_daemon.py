@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, PHASED, ROOT, phasectl, wait_for
+from conftest import PATIENCE_S, PHASECTL, PHASED, ROOT, WORKER, phasectl, wait_for
 from service import (MANAGER, Service, Varlink, Watcher, assert_fails, is_gone, proc_status,
                      start_obedient)
 
@@ -244,3 +244,17 @@ def test_calls_may_be_pipelined_before_a_half_close(service):
         assert list(connection.events()) == []
         assert connection.receive() == {"parameters": {"jobs": []}}
         assert connection.receive() is None
+
+
+def test_the_broker_links_nothing_that_reads_a_targets_files():
+    """libbpf brings libelf, for the object that is built into the broker."""
+    def output(*command):
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    assert "libdw" in output("ldd", WORKER) and "libelf" in output("readelf", "-d", WORKER)
+    assert not any(name in output("ldd", PHASED) for name in ("libdw", "Zydis"))
+    assert "libelf" not in output("readelf", "-d", PHASED)
+
+
+def test_the_worker_is_not_for_starting_by_hand():
+    assert_fails(subprocess.run([WORKER], capture_output=True, text=True), "started by phased")

@@ -1,4 +1,5 @@
 """The rules of docs/security.md against the real kernel, with numeric uids that own nothing."""
+import errno
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, PHASED, phasectl, wait_for
+from conftest import PATIENCE_S, PHASECTL, PHASED, WORKER, phasectl, wait_for
 from service import Service, Watcher, assert_fails, proc_status, start_obedient
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="acting as other users needs root")
@@ -32,7 +33,7 @@ def public(target):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
-        for program in PHASECTL, PHASED, target("obedient"):
+        for program in PHASECTL, PHASED, WORKER, target("obedient"):
             shutil.copy(program, folder)
         yield folder
 
@@ -219,3 +220,36 @@ def test_an_unprivileged_daemon_serves_its_own_user(spawn, public, folder):
     own.do("w")
     wait_for(lambda: "relax_grid" in watcher.log.read_text(), "a phase")
     service.stop()
+
+
+def test_a_worker_has_no_way_to_the_hosts_files(service, spawn, public):
+    job = start_obedient(spawn, *be(ALICE), public / "obedient")
+    worker = Path(f"/proc/{service.attach(job.pid)['worker_pid']}")
+    watcher = Watcher(service, job.pid)
+    job.do("w")
+    wait_for(lambda: "relax_grid" in watcher.log.read_text(), "the program's symbols")
+
+    assert sorted(os.listdir(worker / "root")) == ["proc", "sys"]
+    assert (worker / "cwd").samefile(worker / "root")
+    assert not any(os.path.isdir(descriptor) for descriptor in (worker / "fd").iterdir())
+    for link in "root", "cwd", "exe", "fd/0", f"task/{job.pid}/root":
+        with pytest.raises(OSError) as refusal:
+            (worker / f"root/proc/{job.pid}" / link).stat()
+        assert refusal.value.errno == errno.ELOOP
+
+
+@pytest.mark.parametrize("mode, named", [(0o755, True), (0o700, False)])
+def test_a_debug_file_is_sought_with_the_targets_rights(service, spawn, public, folder, mode,
+                                                        named):
+    program, debug = folder / "obedient", folder / ".debug/obedient"
+    debug.parent.mkdir()
+    shutil.copy(public / "obedient", debug)
+    subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", debug, program],
+                   check=True)
+    debug.parent.chmod(mode)
+    job = start_obedient(spawn, *be(ALICE), program)
+    service.attach(job.pid)
+    watcher = Watcher(service, job.pid)
+    job.do("w")
+    wait_for(lambda: ("relax_grid" if named else "obedient+0x") in watcher.log.read_text(), "names")
+    assert ("relax_grid" in watcher.log.read_text()) == named

@@ -161,8 +161,26 @@ START_TEST(an_undumpable_first_process_passes_on_only_what_it_has)
 }
 END_TEST
 
+static bool reads_memory(struct identity owner, struct identity task, int ptrace_scope)
+{
+	return access_grants_memory(&(struct clearance){ service(), owner, task }, &task,
+	                            ptrace_scope);
+}
+
+START_TEST(yama_keeps_memory_from_those_who_could_not_debug)
+{
+	struct identity alice = user(ALICE), contained = inside(user(SUBORDINATE), 7, ALICE);
+
+	for (int scope = 0; scope <= 3; scope++) {
+		ck_assert_int_eq(reads_memory(alice, alice, scope), scope < 2);
+		ck_assert_int_eq(reads_memory(alice, contained, scope), scope < 3);
+		ck_assert_int_eq(reads_memory(root(), alice, scope), scope < 3);
+	}
+}
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, yama_keeps_memory_from_those_who_could_not_debug);
 	tcase_add_loop_test(tests, each_of_the_six_ids_must_be_the_callers, 0, ID_KINDS);
 	tcase_add_test(tests, a_target_may_hold_no_capability_that_the_caller_lacks);
 	tcase_add_test(tests, only_an_administrator_reaches_an_undumpable_target);

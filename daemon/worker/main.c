@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-#include "worker/worker.h"
 #include "event/write.h"
 #include "gate.h"
 #include "log.h"
@@ -7,6 +6,7 @@
 #include "session/session.h"
 #include "util/clock.h"
 #include "worker/sandbox.h"
+#include "worker/worker.h"
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -103,7 +103,7 @@ static int worker_run(struct worker *worker, struct session *session)
 	}
 }
 
-int worker_main(void)
+static int worker_main(void)
 {
 	struct worker worker = { .provider.open = ask_gate };
 	CLEANUP(session_freep) struct session *session = NULL;
@@ -112,10 +112,10 @@ int worker_main(void)
 	struct error error;
 	int r;
 
-	prctl(PR_SET_NAME, "phased-worker");
+	prctl(PR_SET_NAME, WORKER_NAME);
 	closefrom(WORKER_FD + 1);
 	if (packet_receive(WORKER_FD, &setup, sizeof(setup), fds) != 1) {
-		log_line(LOG_ERR, WORKER_ARGUMENT " is for the daemon's own use");
+		log_line(LOG_ERR, WORKER_NAME " is started by phased(8), not by hand");
 		return EXIT_FAILURE;
 	}
 	worker.gate_fd = fds[0];
@@ -134,4 +134,10 @@ int worker_main(void)
 		},
 		&session, &error);
 	return r < 0 ? worker_fail(&worker, r, &error) : worker_run(&worker, session);
+}
+
+/* Without exit handlers: LeakSanitizer's needs ptrace, which a worker has given up. */
+int main(void)
+{
+	_exit(worker_main());
 }

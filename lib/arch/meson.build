@@ -2,18 +2,27 @@ sources = files(
   'components.c',
   'forest.c',
   'graph.c',
+  'induction.c',
   'listing.c',
   'loop.c',
   'plan.c',
   'product.c',
   'scan.c',
+  'slice.c',
+  'term.c',
   'walk.c',
 )
 uses = ['event']
 needs = []
 if host_machine.cpu_family() == 'x86_64'
-  sources += files('x86/cursor.c', 'x86/epilogue.c', 'x86/instruction.c', 'x86/transfer.c')
+  sources += files(
+    'x86/cursor.c',
+    'x86/effect.c',
+    'x86/epilogue.c',
+    'x86/instruction.c',
+    'x86/transfer.c',
+  )
   needs += cc.find_library('Zydis')
 else
-  sources += files('frame-fallback.c', 'instruction-fallback.c')
+  sources += files('effect-fallback.c', 'frame-fallback.c', 'instruction-fallback.c')
 endif

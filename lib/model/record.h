@@ -83,6 +83,10 @@ struct record_sample {
 struct record_mark {
 	uint64_t marker; /* the id of the request that set it */
 	uint64_t sp;     /* the stack pointer, or 0 */
+
+	/* For the target layer alone. */
+	uint64_t ip;
+	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
 };
 
 /* Ends at the record's time: first blocked, then waiting for a core. */

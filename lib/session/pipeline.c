@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/pipeline.h"
+#include "target/counts.h"
 #include "target/launch.h"
 #include "target/resolve.h"
 #include "util/clock.h"
@@ -283,8 +284,26 @@ void pipeline_record(struct pipeline *pipeline, struct recorder *recorder)
 	pipeline->recorder = recorder;
 }
 
+/* The space keeps a hit's registers, and nothing further on sees them. */
+static struct record take_registers(struct pipeline *pipeline, struct record record)
+{
+	const struct process *process = map_find(&pipeline->processes, record.pid);
+
+	if (process)
+		counts_note_hit(process->space, &record);
+	record.mark.ip = 0;
+	record.mark.registers = NULL;
+	return record;
+}
+
 void pipeline_feed(struct pipeline *pipeline, const struct record *record)
 {
+	struct record hit;
+
+	if (record->type == RECORD_MARK) {
+		hit = take_registers(pipeline, *record);
+		record = &hit;
+	}
 	recorder_record(pipeline->recorder, record);
 	engine_record(pipeline->engine, record);
 	if (record->pid <= 0)

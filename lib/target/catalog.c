@@ -2,6 +2,7 @@
 #include "target/catalog.h"
 #include "arch/decode.h"
 #include "arch/forest.h"
+#include "arch/induction.h"
 #include "util/fd.h"
 
 /* Each binary holds a descriptor. Past the first number, those that no process uses are closed. */
@@ -22,6 +23,7 @@ void catalog_init(struct catalog *catalog)
 		.binaries = MAP_OF(struct binary *),
 		.sites = MAP_OF(struct site),
 		.forests = MAP_OF(struct forest *),
+		.inductions = MAP_OF(struct inductions),
 		.plans = MAP_OF(struct plan),
 		.links = MAP_OF(bool),
 		.instructions = decode_cache_new(),
@@ -43,6 +45,7 @@ void catalog_done(struct catalog *catalog)
 		binary_free(*binary);
 	map_done(&catalog->binaries);
 	map_done(&catalog->sites);
+	map_done(&catalog->inductions);
 	map_done(&catalog->plans);
 	map_done(&catalog->links);
 	free(catalog->stretches);

@@ -38,6 +38,7 @@ struct catalog {
 	struct decode_cache *instructions;
 	struct map forests; /* a function's code -> struct forest * */
 	size_t forests_size;
+	struct map inductions; /* an instruction -> how the loops around it count */
 };
 
 void catalog_init(struct catalog *catalog);

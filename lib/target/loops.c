@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/loops.h"
 #include "arch/forest.h"
+#include "target/counts.h"
 #include "target/python/python.h"
 #include "target/space.h"
 
@@ -11,7 +12,7 @@
  * NULL for a function that cannot be read, which is remembered too. Also for the C library, OpenMP
  * and MPI: their loops hand out work or wait, and are never a program's steps.
  */
-static const struct forest *find_forest(struct space *space, const struct function *function)
+const struct forest *space_forest(struct space *space, const struct function *function)
 {
 	struct catalog *catalog = space->catalog;
 	struct forest **slot = map_find(&catalog->forests, function->code);
@@ -47,7 +48,7 @@ size_t space_loops_at(struct image *image, const struct function *function, uint
 	if (python_answers_for(space, function))
 		return python_loops_at(space, function, address, ret, max);
 
-	forest = function->start ? find_forest(space, function) : NULL;
+	forest = function->start ? space_forest(space, function) : NULL;
 	n = forest ? forest_loops_at(forest, address - function->start, loops) : 0;
 	n = MIN(n, max);
 	for (size_t i = 0; i < n; i++)
@@ -88,5 +89,5 @@ bool space_holds(struct image *image, const struct code_loop *loop)
 bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop,
                     struct progress *ret)
 {
-	return false;
+	return counts_read(CONTAINER_OF(image, struct space, image), tid, loop, ret);
 }

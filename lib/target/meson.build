@@ -2,6 +2,7 @@ sources = files(
   'binary.c',
   'calls.c',
   'catalog.c',
+  'counts.c',
   'debug.c',
   'frames.c',
   'launch.c',
@@ -14,6 +15,7 @@ sources = files(
   'role.c',
   'space.c',
   'symbols.c',
+  'track.c',
   'unwind.c',
 )
 subdir('python')

@@ -7,6 +7,7 @@
  */
 
 #include "target/space.h"
+#include "target/counts.h"
 #include "target/debug.h"
 #include "target/loops.h"
 #include "target/name.h"
@@ -381,6 +382,7 @@ void space_free(struct space *space)
 	FOREACH(module, space->modules, space->n_modules)
 		module_free(*module);
 	free(space->modules);
+	counts_done(space);
 	maps_unref(space->maps);
 	closep(&space->memory_fd);
 	free(space);

@@ -21,6 +21,8 @@ struct space {
 	size_t n_searched; /* for an interpreter */
 	struct python *python;
 
+	struct map tallies; /* the last hit of each marker; see counts.c */
+
 	int memory_fd;
 	bool memory_tried;
 	bool lacks_symbols; /* a function was not found in a file with too many symbols to read */

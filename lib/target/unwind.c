@@ -144,7 +144,8 @@ static bool spins(struct space *space, const struct stack *stack)
 	return false;
 }
 
-bool unwind(struct space *space, const struct record_sample *sample, struct stack *ret)
+void unwind_registers(struct space *space, const struct record_sample *sample, struct stack *ret,
+                      uint64_t (*ret_registers)[RECORD_REGISTERS])
 {
 	uint8_t late_bytes[LATE_READ_SIZE];
 	struct unwinder unwinder = {
@@ -181,6 +182,8 @@ bool unwind(struct space *space, const struct record_sample *sample, struct stac
 		    !is_caller(&unwinder, &place, ip, ret->frames[ret->depth - 1].function))
 			break;
 
+		if (ret_registers)
+			memcpy(ret_registers[ret->depth], unwinder.values, sizeof(*ret_registers));
 		ret->frames[ret->depth++] =
 			(struct frame){ place.function, ip, unwinder.values[RECORD_REGISTER_SP] };
 		if (!unwinder.late)
@@ -199,5 +202,10 @@ bool unwind(struct space *space, const struct record_sample *sample, struct stac
 
 	if (!ret->complete && ret->depth < STACK_FRAMES_MAX)
 		ret->depth = ret->copied = unwinder.late ? ret->copied : proven;
+}
+
+bool unwind(struct space *space, const struct record_sample *sample, struct stack *ret)
+{
+	unwind_registers(space, sample, ret, NULL);
 	return spins(space, ret);
 }

@@ -8,3 +8,7 @@
  * the system's libraries, or one on the way there, is a function that spins.
  */
 bool unwind(struct space *space, const struct record_sample *sample, struct stack *ret);
+
+/* The same, with each frame's registers. Those that no frame saved are the sample's. */
+void unwind_registers(struct space *space, const struct record_sample *sample, struct stack *ret,
+                      uint64_t (*ret_registers)[RECORD_REGISTERS]);

@@ -3,6 +3,7 @@
 fuzzers = {
   'config': [],
   'forest': [],
+  'induction': [],
   'log': [],
   'recording': [],
   'request': [],

@@ -35,20 +35,27 @@ static size_t chain_size(const struct chain *chain)
 	return chain ? sizeof(*chain) + chain->n_links * sizeof(*chain->links) : 0;
 }
 
+static size_t registers_size(const uint64_t *registers)
+{
+	return registers ? RECORD_REGISTERS * sizeof(*registers) : 0;
+}
+
 static size_t list_borrowed(struct record *record, struct borrowed ret[static BORROWED_MAX])
 {
 	struct record_sample *s = &record->sample;
 
 	switch (record->type) {
 	case RECORD_SAMPLE:
-		ret[0] =
-			(struct borrowed){ &s->registers,
-			                   s->registers ? RECORD_REGISTERS * sizeof(uint64_t) : 0 };
+		ret[0] = (struct borrowed){ &s->registers, registers_size(s->registers) };
 		ret[1] = (struct borrowed){ &s->branches, s->n_branches * sizeof(*s->branches) };
 		ret[2] = (struct borrowed){ &s->counters, s->n_counters * sizeof(*s->counters) };
 		ret[3] = (struct borrowed){ &s->chain, chain_size(s->chain) };
 		ret[4] = (struct borrowed){ &s->stack, s->stack_size }; /* last: of any size */
 		return 5;
+	case RECORD_MARK:
+		ret[0] = (struct borrowed){ &record->mark.registers,
+			                    registers_size(record->mark.registers) };
+		return 1;
 	case RECORD_FORK:
 	case RECORD_EXEC:
 	case RECORD_EXIT:

@@ -311,11 +311,14 @@ int perf_decode(struct perf_decoder *decoder, const void *bytes, struct perf_dec
 		ret->kind = PERF_KIND_RECORD;
 		if (binding->marker) {
 			const uint64_t *registers = ret->record.sample.registers;
+			uint64_t ip = ret->record.sample.ip;
 
 			ret->record.type = RECORD_MARK;
 			ret->record.mark = (struct record_mark){
 				.marker = binding->marker,
 				.sp = registers ? registers[RECORD_REGISTER_SP] : 0,
+				.ip = ip,
+				.registers = registers,
 			};
 		}
 	} else {

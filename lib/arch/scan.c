@@ -1,13 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 #include "arch/listing.h"
 
+/* Most calls have this size, so it is tried first. */
+#define DIRECT_CALL_SIZE 5
+
+#define PAUSE_BYTES "\xf3\x90"
+
+static bool is_call(struct code code, size_t size)
+{
+	struct transfer transfer;
+
+	return size <= code.size &&
+	       instruction_transfer(code.bytes + code.size - size, size, &transfer) &&
+	       transfer.flow == FLOW_CALL && transfer.size == size;
+}
+
 bool decode_ends_in_call(struct code code)
 {
-	struct listing listing = { .code = code };
-
-	for (size_t at = 0; at < code.size; at++)
-		if (listing_move(&listing, at) && listing.instruction.flow == FLOW_CALL &&
-		    (size_t)listing.next == code.size)
+	if (is_call(code, DIRECT_CALL_SIZE))
+		return true;
+	for (size_t size = 1; size <= code.size; size++)
+		if (size != DIRECT_CALL_SIZE && is_call(code, size))
 			return true;
 	return false;
 }
@@ -16,6 +29,9 @@ bool decode_has_pause(struct code function)
 {
 	struct listing listing = { .code = function };
 
+	if (function.size == 0 ||
+	    !memmem(function.bytes, function.size, PAUSE_BYTES, strlen(PAUSE_BYTES)))
+		return false;
 	for (int64_t at = 0; listing_move(&listing, at); at = listing.next)
 		if (listing.instruction.pauses)
 			return true;

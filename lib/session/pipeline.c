@@ -261,6 +261,7 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 	if (!process->launch)
 		begin_existing(pipeline, record, process, NULL);
 
+	catalog_tidy(&pipeline->catalog, record->time_ns);
 	has_stack = resolve_sample(process->space, record, &sample, &stack);
 	if (sample.weight_ns == 0 && !sample.memory_only)
 		sample.weight_ns = estimate_weight_ns(pipeline, record);

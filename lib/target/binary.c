@@ -8,9 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A look faults in a few hundred KiB. Releasing after each would triple its cost. */
-#define LOOKS_PER_RELEASE 64
-
 /* Linkers make about a dozen, and every look walks them. */
 #define SEGMENTS_MAX 256
 
@@ -196,16 +193,17 @@ bool binary_look(struct binary *binary)
 		return true;
 	if (binary->debug && !binary_look(binary->debug))
 		return false;
-	if (++binary->looks >= LOOKS_PER_RELEASE)
-		binary_release(binary);
+	binary->looked = true;
 	return fstat(binary->fd, &status) == 0 && (uint64_t)status.st_size >= binary->size;
 }
 
 void binary_release(struct binary *binary)
 {
-	if (binary->fd >= 0)
+	if (binary->debug)
+		binary_release(binary->debug);
+	if (binary->fd >= 0 && binary->looked)
 		madvise(binary->bytes, binary->size, MADV_DONTNEED);
-	binary->looks = 0;
+	binary->looked = false;
 }
 
 /* Returns how many bytes of the segment follow the address. */

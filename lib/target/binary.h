@@ -26,7 +26,7 @@ struct binary {
 	Elf *elf;
 	const Elf64_Phdr *segments;
 	size_t n_segments;
-	unsigned looks;
+	bool looked; /* since its pages were last handed back */
 
 	struct symbols functions;
 	struct symbols variables;

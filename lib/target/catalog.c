@@ -3,6 +3,7 @@
 #include "arch/decode.h"
 #include "arch/forest.h"
 #include "arch/induction.h"
+#include "util/clock.h"
 #include "util/fd.h"
 
 /* Each binary holds a descriptor. Past the first number, those that no process uses are closed. */
@@ -16,6 +17,9 @@
 
 /* They are searched one by one. A video encoder's hot assembly has a few hundred. */
 #define STRETCHES_MAX 1024
+
+/* While new code is met, the same tables are read again and again, and each would fault anew. */
+#define RELEASE_EVERY_NS (10 * NS_PER_S)
 
 void catalog_init(struct catalog *catalog)
 {
@@ -111,8 +115,18 @@ struct binary *catalog_open(struct catalog *catalog, int fd)
 
 void catalog_put(struct binary *binary)
 {
-	if (binary && --binary->users == 0)
-		binary_release(binary);
+	if (binary)
+		binary->users--;
+}
+
+void catalog_tidy(struct catalog *catalog, uint64_t now_ns)
+{
+	if (now_ns < catalog->next_release_ns)
+		return;
+
+	catalog->next_release_ns = now_ns + RELEASE_EVERY_NS;
+	MAP_FOREACH(struct binary *, binary, &catalog->binaries)
+		binary_release(*binary);
 }
 
 static void *add_bounded(struct map *cache, uint64_t key, size_t max)
@@ -128,9 +142,6 @@ static void add_rule(struct binary *binary, uint64_t address, struct site *site)
 	size_t size = MIN(sizeof(bytes), address + 1 - site->function);
 
 	site->has_rule = true;
-	if (!binary_look(binary))
-		return;
-
 	site->rule = frames_rule(binary, address, &site->empty_table);
 	site->ends_call = binary_read(binary, address + 1 - size, bytes, size) == size &&
 	                  decode_ends_in_call((struct code){ bytes, size });
@@ -140,17 +151,19 @@ const struct site *catalog_site(struct catalog *catalog, struct binary *binary, 
                                 bool with_rule)
 {
 	struct site *site = map_find(&catalog->sites, binary->key + address);
-	struct symbol symbol;
 
 	if (!site) {
 		site = add_bounded(&catalog->sites, binary->key + address, SITES_MAX);
 		if (!site)
 			return NULL;
-		if (binary_look(binary) && symbols_function_at(binary, address, &symbol))
-			site->function = symbol.start;
-	}
-	if (with_rule && !site->has_rule)
+		if (!binary_look(binary))
+			return site;
+		site->function = symbols_function_start(binary, address);
+		if (with_rule)
+			add_rule(binary, address, site);
+	} else if (with_rule && !site->has_rule && binary_look(binary)) {
 		add_rule(binary, address, site);
+	}
 	return site;
 }
 

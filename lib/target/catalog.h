@@ -38,6 +38,7 @@ struct catalog {
 	struct decode_cache *instructions;
 	struct map forests; /* a function's code -> struct forest * */
 	size_t forests_size;
+	uint64_t next_release_ns;
 	struct map inductions; /* an instruction -> how the loops around it count */
 };
 
@@ -50,6 +51,9 @@ struct binary *catalog_open(struct catalog *catalog, int fd);
 struct binary *catalog_adopt(struct catalog *catalog, struct binary *binary);
 
 void catalog_put(struct binary *binary);
+
+/* Now and then, hands back the pages of the binaries that were read. */
+void catalog_tidy(struct catalog *catalog, uint64_t now_ns);
 
 /* The results of these two last until the next call of the same one. NULL when out of memory. */
 const struct site *catalog_site(struct catalog *catalog, struct binary *binary, uint64_t address,

@@ -31,6 +31,9 @@ void symbols_done(struct symbols *symbols);
 /* By symbols and by unwind tables. Where only the tables know the function, its name is NULL. */
 bool symbols_function_at(struct binary *binary, uint64_t address, struct symbol *ret);
 
+/* Quicker, as it reads no name. 0 for none. */
+uint64_t symbols_function_start(struct binary *binary, uint64_t address);
+
 bool symbols_variable_at(struct binary *binary, uint64_t address, struct symbol *ret);
 
 /* The address of a symbol with that very name and type, or 0. A least size makes it quick. */

@@ -10,11 +10,11 @@
 #define HOLD_MIN_NS (500 * NS_PER_MS)
 
 /*
- * To count huge pages the kernel walks the page tables, in about 0.2 ms and 20 ns for each entry.
- * The process must run for 2,000 times as long between two walks.
+ * To count huge pages the kernel walks the page tables, in about 0.2 ms and, with cold caches,
+ * 200 ns for each entry. The process must run for 2,000 times as long between two walks.
  */
 #define HUGE_CPU_NS (400 * NS_PER_MS)
-#define HUGE_CPU_PER_PAGE_NS (40 * NS_PER_US)
+#define HUGE_CPU_PER_PAGE_NS (400 * NS_PER_US)
 
 void meter_done(struct meter *meter)
 {

@@ -10,6 +10,7 @@
 #include "target/binary.h"
 #include "util/array.h"
 #include <dwarf.h>
+#include <sys/mman.h>
 
 /* Without a table, libdw too reads and keeps every FDE. Static programs have a few MiB at most. */
 #define UNINDEXED_SIZE_MAX (8 * MIB)
@@ -230,6 +231,29 @@ static enum frame_kind parse_frame(Dwarf_Frame *frame, uint64_t address, struct 
 	return signal ? FRAME_SIGNAL : FRAME_CALLED;
 }
 
+/*
+ * gold puts the table's section after .eh_frame, where libdw overlooks it and reads every FDE: 30
+ * ms for LLVM. While the sections have no names, it finds the table by its segment.
+ */
+static Dwarf_CFI *open_cfi(struct binary *binary)
+{
+	const Elf64_Shdr *table = binary_section(binary, ".eh_frame_hdr");
+	const Elf64_Shdr *entries = binary_section(binary, ".eh_frame");
+	Elf64_Ehdr *header = elf64_getehdr(binary->elf);
+	Elf64_Half names;
+	Dwarf_CFI *cfi;
+
+	if (!table || !entries || table->sh_addr < entries->sh_addr ||
+	    mprotect(binary->bytes, sizeof(*header), PROT_READ | PROT_WRITE) < 0)
+		return dwarf_getcfi_elf(binary->elf);
+
+	names = header->e_shstrndx;
+	header->e_shstrndx = SHN_UNDEF;
+	cfi = dwarf_getcfi_elf(binary->elf);
+	header->e_shstrndx = names;
+	return cfi;
+}
+
 struct frame_rule frames_rule(struct binary *binary, uint64_t address, bool *ret_empty)
 {
 	CLEANUP(freep) Dwarf_Frame *frame = NULL;
@@ -243,7 +267,7 @@ struct frame_rule frames_rule(struct binary *binary, uint64_t address, bool *ret
 		return rule;
 
 	if (!frames->cfi)
-		frames->cfi = dwarf_getcfi_elf(binary->elf);
+		frames->cfi = open_cfi(binary);
 	if (!frames->cfi || dwarf_cfi_addrframe(frames->cfi, address, &frame) != 0)
 		return rule;
 

@@ -39,4 +39,14 @@ if host_machine.cpu_family() == 'x86_64'
     'space': {'sources': files('self.c', 'test-space.c')},
     'unwind': {'sources': files('self.c', 'test-unwind.c')},
   }
+
+  # gold lays the unwind tables out in another order.
+  if cc.has_link_argument('-fuse-ld=gold') and get_option('b_sanitize') == 'none'
+    unit_tests += {
+      'space-gold': {
+        'sources': files('self.c', 'test-space.c'),
+        'dependencies': declare_dependency(link_args: '-fuse-ld=gold'),
+      },
+    }
+  endif
 endif

@@ -4,6 +4,7 @@
 #include "util/fd.h"
 #include "util/rng.h"
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -228,7 +229,7 @@ START_TEST(decodes_from_memory_where_the_file_is_out_of_reach)
 {
 	self.deny_files = true;
 	ck_assert_uint_eq(self_sample_at(&self, inner_head)->mix.total, 2);
-	ck_assert_str_eq(self.sample.function->name, "test-space");
+	ck_assert_str_eq(self.sample.function->name, program_invocation_short_name);
 	ck_assert_uint_eq(self.sample.function->start, 0);
 }
 
@@ -268,7 +269,7 @@ START_TEST(a_recording_trusts_only_a_matching_build_id)
 		                                attempt == 1 ? 0 : sizeof(id) });
 		place = space_place(space, (uintptr_t)inner_head + shift, false);
 		ck_assert_str_eq(place.function->name,
-		                 attempt == 0 ? "nested_loops" : "test-space");
+		                 attempt == 0 ? "nested_loops" : program_invocation_short_name);
 		ck_assert((place.code == code) == (attempt == 0));
 	}
 }

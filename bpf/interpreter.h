@@ -82,7 +82,7 @@ static __always_inline void chain_copy(struct chain *chain, __u32 links_max,
 
 	chain->anchor = user_word(thread + guide->thread_anchor);
 	frame = user_word(thread + guide->thread_frame);
-	if (guide->indirect_frame)
+	if (guide->indirect_frame != CHAIN_DIRECT)
 		frame = user_word(frame + guide->indirect_frame);
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; frame && i < links_max; i++) {

@@ -12,6 +12,7 @@
 #define CHAIN_LINKS_MAX 128
 #define CHAIN_THREADS_MAX 256
 #define CHAIN_STAMP_WORDS 3
+#define CHAIN_DIRECT 0xffff
 
 /* All but the first are offsets. */
 struct chain_guide {
@@ -21,7 +22,7 @@ struct chain_guide {
 	__u16 thread_id; /* its pthread_t */
 	__u16 thread_anchor;
 	__u16 thread_frame;
-	__u16 indirect_frame; /* where not 0, thread_frame points to something that holds it here */
+	__u16 indirect_frame; /* in what thread_frame points to, unless it is CHAIN_DIRECT */
 	__u16 frame_previous;
 	__u16 frame_code;
 	__u16 frame_instruction;

@@ -63,9 +63,13 @@ size_t space_loops_at(struct image *image, const struct function *function, uint
 
 bool space_marker_named(struct image *image, const char *name, struct code_loop *ret)
 {
-	const struct function *function =
-		space_function_named(CONTAINER_OF(image, struct space, image), name);
+	struct space *space = CONTAINER_OF(image, struct space, image);
+	const struct function *function;
 
+	if (python_marker_named(space, name, ret))
+		return true;
+
+	function = space_function_named(space, name);
 	if (!function)
 		return false;
 
@@ -89,5 +93,9 @@ bool space_holds(struct image *image, const struct code_loop *loop)
 bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop,
                     struct progress *ret)
 {
-	return counts_read(CONTAINER_OF(image, struct space, image), tid, loop, ret);
+	struct space *space = CONTAINER_OF(image, struct space, image);
+
+	if (loop->bytecode)
+		return python_progress(space, tid, loop, ret);
+	return counts_read(space, tid, loop, ret);
 }

@@ -4,6 +4,9 @@
 /* BINARY_OP's argument: see NB_ADD and its kin in opcode.h. */
 #define BINARY_IN_PLACE 13
 
+/* LOAD_COMMON_CONSTANT's, for the only number among them: see pycore_opcode_utils.h. */
+#define COMMON_MINUS_ONE 11
+
 static enum py_role binary_role(uint32_t argument)
 {
 	switch (argument < 2 * BINARY_IN_PLACE ? argument % BINARY_IN_PLACE : PY_NONE) {
@@ -25,6 +28,9 @@ static void simplify(struct py_op *op, unsigned minor, uint32_t n_locals)
 {
 	if (op->role == PY_ROLE_BINARY) {
 		op->role = binary_role(op->argument);
+	} else if (op->role == PY_ROLE_COMMON_CONSTANT) {
+		op->role = op->argument == COMMON_MINUS_ONE ? PY_ROLE_INTEGER : PY_ROLE_CONSTANT;
+		op->argument = (uint32_t)-1;
 	} else if (op->role == PY_ROLE_LOAD_GLOBAL && minor >= 11) {
 		op->argument >>= 1;
 	} else if (op->role == PY_ROLE_LOAD_ATTRIBUTE && minor >= 12) {
@@ -85,6 +91,24 @@ static bool link_jumps(struct py_bytecode *bytecode)
 	return true;
 }
 
+/* Up to 3.10 a block reaches from the instruction that names its handler up to that handler. */
+static void assign_blocks(struct py_bytecode *bytecode)
+{
+	struct py_op *ops = bytecode->ops;
+	uint32_t handler = PY_NONE;
+
+	for (uint32_t i = 0; i < bytecode->n_ops; i++) {
+		if (i == handler)
+			handler = ops[i].handler;
+		ops[i].handler = handler;
+		if (ops[i].flow == PY_FLOW_TRY && ops[i].argument > i &&
+		    ops[i].argument < handler) {
+			ops[ops[i].argument].handler = handler;
+			handler = ops[i].argument;
+		}
+	}
+}
+
 struct py_bytecode *py_bytecode_new(const struct py_layout *layout, const uint8_t *bytes,
                                     size_t size, uint32_t n_locals)
 {
@@ -126,6 +150,7 @@ struct py_bytecode *py_bytecode_new(const struct py_layout *layout, const uint8_
 	if (bytecode->n_ops == 0 || !link_jumps(bytecode))
 		return NULL;
 
+	assign_blocks(bytecode);
 	fitted = realloc(bytecode, sizeof(*bytecode) + bytecode->n_ops * sizeof(struct py_op));
 	if (fitted)
 		bytecode = fitted;

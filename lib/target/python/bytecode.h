@@ -34,6 +34,7 @@ struct py_loop {
 	uint32_t marker;    /* the first of its body */
 	uint32_t statement; /* one on the line of its `for` or `while` */
 	uint32_t last;
+	bool comprehension;
 	bool breaks; /* it has a way out other than its test or an exception */
 };
 

@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/python/heap.h"
+#include "util/hash.h"
 
 #define TYPES_MAX 4096
 #define TYPE_SIZE_MAX 256 /* covers the members up to tp_iternext */
 #define TYPE_NAME_SIZE 32
 #define TYPE_IS_HEAP (1U << 9)
+#define TYPE_IS_EXCEPTION (1U << 30)
+#define TYPE_IS_METACLASS (1U << 31)
+
+#define HASHES_MAX 8192
+#define KEY_SIZE 64
 
 #define CHARACTERS_MAX 1024
 #define DIGIT_BITS 30
@@ -15,6 +21,7 @@ static const struct {
 	enum py_kind kind;
 } type_names[] = {
 	{ "int", PY_INT },
+	{ "bool", PY_INT },
 	{ "float", PY_FLOAT },
 	{ "str", PY_STRING },
 	{ "bytes", PY_BYTES },
@@ -24,10 +31,10 @@ static const struct {
 	{ "set", PY_SET },
 	{ "range", PY_RANGE },
 	{ "numpy.ndarray", PY_ARRAY },
+	{ "cell", PY_CELL },
 	{ "code", PY_CODE },
 	{ "function", PY_FUNCTION },
 	{ "module", PY_MODULE },
-	{ "type", PY_TYPE },
 	{ "range_iterator", PY_RANGE_ITERATOR },
 	{ "list_iterator", PY_SEQUENCE_ITERATOR },
 	{ "tuple_iterator", PY_SEQUENCE_ITERATOR },
@@ -90,17 +97,24 @@ static bool classify(struct py_heap *heap, uint64_t type, enum py_kind *ret)
 	const struct py_layout *layout = heap->layout;
 	char name[TYPE_NAME_SIZE] = { 0 };
 	uint8_t bytes[TYPE_SIZE_MAX];
-	uint64_t next;
+	uint64_t flags;
 
 	if (!py_read(heap, type, bytes, sizeof(bytes)) ||
 	    !py_read(heap, py_word_at(bytes, layout->type.name), name, sizeof(name) - 1))
 		return false;
 
-	next = py_word_at(bytes, layout->type.next);
-	*ret = next ? PY_OTHER_ITERATOR : PY_OTHER;
+	/* Every class of a program has tp_iternext. Of those, only exceptions lie among iterators.
+	 */
+	flags = py_word_at(bytes, layout->type.flags);
+	if (flags & TYPE_IS_METACLASS)
+		*ret = PY_TYPE;
+	else if (py_word_at(bytes, layout->type.next) && !(flags & TYPE_IS_EXCEPTION))
+		*ret = PY_OTHER_ITERATOR;
+	else
+		*ret = PY_OTHER;
 
 	/* A program may call its own class `range`, but cannot put a dot in the name. */
-	if (!(py_word_at(bytes, layout->type.flags) & TYPE_IS_HEAP) || strchr(name, '.'))
+	if (!(flags & TYPE_IS_HEAP) || strchr(name, '.'))
 		FOREACH(known, type_names, ELEMENTSOF(type_names))
 			if (streq(known->name, name))
 				*ret = known->kind;
@@ -196,6 +210,23 @@ bool py_string(struct py_heap *heap, uint64_t object, char *text, size_t size)
 	}
 	text[used] = '\0';
 	return true;
+}
+
+bool py_string_is(struct py_heap *heap, uint64_t object, const char *text)
+{
+	uint64_t *hash = map_find(&heap->hashes, object);
+	char held[KEY_SIZE];
+
+	if ((hash && *hash != hash_bytes(text, strlen(text))) ||
+	    !py_string(heap, object, held, sizeof(held)))
+		return false;
+
+	if (heap->hashes.count >= HASHES_MAX)
+		map_clear(&heap->hashes);
+	hash = map_ensure(&heap->hashes, object);
+	if (hash)
+		*hash = hash_bytes(held, strlen(held));
+	return streq(held, text);
 }
 
 static void *copy_items(struct py_heap *heap, uint64_t object, size_t offset, size_t item_size,

@@ -18,10 +18,9 @@ struct py_memory {
 
 enum py_kind {
 	PY_OTHER,
-	PY_OTHER_ITERATOR,
 	PY_INT,
 	PY_FLOAT,
-	PY_STRING,
+	PY_STRING, /* from here to PY_ARRAY they have a length */
 	PY_BYTES,
 	PY_TUPLE,
 	PY_LIST,
@@ -29,12 +28,14 @@ enum py_kind {
 	PY_SET,
 	PY_RANGE,
 	PY_ARRAY,
+	PY_CELL,
 	PY_CODE,
 	PY_FUNCTION,
 	PY_MODULE,
 	PY_TYPE,
 
 	/* Iterators, from here on. */
+	PY_OTHER_ITERATOR,
 	PY_RANGE_ITERATOR,
 	PY_SEQUENCE_ITERATOR,
 	PY_REVERSE_ITERATOR,
@@ -52,7 +53,7 @@ struct py_heap {
 	const struct py_layout *layout;
 	size_t reads_left; /* for the present question, so that no maze of pointers holds us long */
 	struct map kinds;  /* of types */
-	struct map hashes; /* of the strings that were met as keys */
+	struct map hashes; /* of the strings */
 };
 
 void py_heap_init(struct py_heap *heap, struct py_memory *memory, const struct py_layout *layout);
@@ -73,6 +74,9 @@ bool py_integer(struct py_heap *heap, uint64_t object, int64_t *ret);
 
 /* As valid UTF-8, cut to fit. */
 bool py_string(struct py_heap *heap, uint64_t object, char *text, size_t size);
+
+/* It remembers what a string held, so that looking through keys costs few reads. */
+bool py_string_is(struct py_heap *heap, uint64_t object, const char *text);
 
 /* Copies of a bytes object's contents and of a tuple's items, to be freed. NULL if too large. */
 uint8_t *py_bytes(struct py_heap *heap, uint64_t object, size_t size_max, size_t *ret_size);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/python/interpreter.h"
+#include "target/python/count.h"
 #include "target/python/loops.h"
 #include "target/python/weave.h"
 
@@ -13,12 +14,15 @@ bool py_interpreter_init(struct py_interpreter *interpreter, struct py_memory *m
 {
 	py_heap_init(&interpreter->heap, memory, layout);
 	py_codes_init(&interpreter->codes, &interpreter->heap);
+	interpreter->lengths = MAP_OF(uint64_t);
+	interpreter->wrappers = 0;
 	py_interpreter_begin(interpreter);
 	return py_guide_make(&interpreter->heap, runtime, &interpreter->guide);
 }
 
 void py_interpreter_done(struct py_interpreter *interpreter)
 {
+	map_done(&interpreter->lengths);
 	py_codes_done(&interpreter->codes);
 	py_heap_done(&interpreter->heap);
 }
@@ -50,8 +54,7 @@ static bool names_epoch(struct py_heap *heap, const struct py_code *code, const 
 	       !strcasestr(name, "in_epoch");
 }
 
-/* By the variables that a `for` assigns, or those that a `while` tests. */
-static bool is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t index)
+bool py_is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t index)
 {
 	const struct py_bytecode *bytecode = code->bytecode;
 	const struct py_loop *loop = &bytecode->loops[index];
@@ -91,19 +94,24 @@ size_t py_loops_at(struct py_interpreter *interpreter, const struct function *fu
 {
 	struct py_code *code = decoded_at(interpreter, function, address);
 	uint32_t around[PY_LOOP_DEPTH_MAX];
-	size_t n;
+	size_t depth, n = 0;
 
 	if (!code)
 		return 0;
 
-	n = py_loops_around(code->bytecode,
-	                    py_bytecode_find(code->bytecode, address - function->start), around);
-	n = MIN(n, max);
-	for (size_t i = 0; i < n; i++) {
-		const struct py_loop *loop = &code->bytecode->loops[around[i]];
+	depth = py_loops_around(code->bytecode,
+	                        py_bytecode_find(code->bytecode, address - function->start),
+	                        around);
+	FOREACH(index, around, depth) {
+		const struct py_loop *loop = &code->bytecode->loops[*index];
+		uint32_t advance = py_advance_find(code->bytecode, *index);
 
-		ret[i] = py_level(code, loop->statement, loop->marker);
-		ret[i].epoch = is_epoch(&interpreter->heap, code, around[i]);
+		if (advance != PY_NONE && n < max)
+			ret[n++] = py_level(code, loop->statement, advance);
+		if (n == max)
+			break;
+		ret[n] = py_level(code, loop->statement, loop->marker);
+		ret[n++].epoch = py_is_epoch(&interpreter->heap, code, *index);
 	}
 	return n;
 }

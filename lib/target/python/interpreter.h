@@ -10,6 +10,8 @@ struct py_interpreter {
 	struct py_heap heap;
 	struct py_codes codes;
 	struct chain_guide guide;
+	struct map lengths; /* of loops, as they were last read */
+	unsigned wrappers;  /* around the iterator that is being read */
 };
 
 /* `runtime` is the address of _PyRuntime. It is to be undone also on failure. */
@@ -27,6 +29,9 @@ size_t py_loops_at(struct py_interpreter *interpreter, const struct function *fu
 bool py_holds(struct py_interpreter *interpreter, const struct code_loop *loop);
 bool py_locate(struct py_interpreter *interpreter, const struct function *function,
                uint64_t address, struct source_line *ret);
+
+/* By the variables that a `for` assigns, or those that a `while` tests. */
+bool py_is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t index);
 
 /* A level whose rounds are the runs of an instruction. */
 struct code_loop py_level(const struct py_code *code, uint32_t statement, uint32_t marker);

@@ -32,6 +32,8 @@ enum py_role {
 	PY_ROLE_NOTHING = '_', /* to the value of an expression */
 	PY_ROLE_RESUME = 'R',
 	PY_ROLE_YIELD = 'y',
+	PY_ROLE_YIELD_FROM = 'Y',
+	PY_ROLE_COLLECT = 'p', /* an item of a comprehension */
 	PY_ROLE_LOAD_LOCAL = 'l',
 	PY_ROLE_LOAD_CELL = 'd',
 	PY_ROLE_LOAD_GLOBAL = 'g',
@@ -62,6 +64,7 @@ enum py_role {
 	/* These do not outlast decoding. */
 	PY_ROLE_PREFIX = 'e',
 	PY_ROLE_BINARY = 'b',
+	PY_ROLE_COMMON_CONSTANT = 'k',
 	PY_ROLE_LOAD_LOAD = '1',
 	PY_ROLE_STORE_LOAD = '2',
 	PY_ROLE_STORE_STORE = '3',
@@ -97,7 +100,7 @@ struct py_layout {
 		uint16_t dict; /* how far before it lies the dictionary that its type manages */
 	} object;
 	struct {
-		uint16_t name, size, flags, next, dict, dict_offset, mro, keys;
+		uint16_t name, size, flags, next, dict, dict_offset, keys;
 	} type;
 	struct {
 		uint16_t state, kind_shift, ascii, wide;
@@ -118,7 +121,8 @@ struct py_layout {
 		uint16_t code;
 	} function;
 	struct {
-		uint16_t frame;
+		uint16_t frame, state;
+		uint16_t ended; /* the state that it has then */
 	} generator;
 
 	/* A letter for each opcode. The last is '0' plus the number of words that follow it. */

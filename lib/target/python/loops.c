@@ -255,8 +255,12 @@ bool py_loops_find(struct py_bytecode *bytecode)
 		if (bytecode->loops[i].marker == bytecode->loops[i].head &&
 		    bytecode->loops[i].statement == bytecode->loops[i].head)
 			skip_test(bytecode, i);
-	for (uint32_t i = 0; i < bytecode->n_ops; i++)
+	for (uint32_t i = 0; i < bytecode->n_ops; i++) {
 		find_breaks(&graph, i);
+		if (bytecode->ops[i].role == PY_ROLE_COLLECT && bytecode->ops[i].loop != PY_NONE &&
+		    bytecode->ops[i].argument > 1)
+			bytecode->loops[bytecode->ops[i].loop].comprehension = true;
+	}
 	return true;
 }
 
@@ -271,19 +275,31 @@ size_t py_loops_around(const struct py_bytecode *bytecode, uint32_t index,
 	return depth;
 }
 
-/* Exceptions aside, a round passes an instruction by only with a jump from before it. */
-bool py_loops_always_run(const struct py_bytecode *bytecode, uint32_t index)
+uint32_t py_loop_entry(const struct py_bytecode *bytecode, uint32_t index)
 {
-	uint32_t around = bytecode->ops[index].loop;
-	const struct py_loop *loop = &bytecode->loops[around];
+	const struct py_loop *loop = &bytecode->loops[index];
+	const struct py_op *ops = bytecode->ops;
+	uint32_t entry = loop->head;
 
-	for (uint32_t i = loop->marker; i < index; i++) {
+	while (ops[loop->head].flow != PY_FLOW_FOR && entry > 0 &&
+	       ops[entry - 1].line >= ops[loop->statement].line &&
+	       ops[entry - 1].line <= test_line(bytecode, loop))
+		entry--;
+	return entry;
+}
+
+/* Exceptions aside, a round passes an instruction by only with a jump from before it. */
+bool py_loops_always_run(const struct py_bytecode *bytecode, uint32_t loop, uint32_t index)
+{
+	uint32_t marker = bytecode->loops[loop].marker;
+
+	for (uint32_t i = bytecode->loops[loop].head; i < index; i++) {
 		const struct py_op *op = &bytecode->ops[i];
 
 		if (py_op_jumps(op) && op->flow != PY_FLOW_TRY &&
-		    (op->argument > index || op->argument <= loop->marker) &&
-		    py_bytecode_in_loop(bytecode, i, around) &&
-		    py_bytecode_in_loop(bytecode, op->argument, around))
+		    (op->argument > index || op->argument <= MIN(i, marker)) &&
+		    py_bytecode_in_loop(bytecode, i, loop) &&
+		    py_bytecode_in_loop(bytecode, op->argument, loop))
 			return false;
 	}
 	return true;

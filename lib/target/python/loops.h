@@ -13,5 +13,8 @@ bool py_loops_find(struct py_bytecode *bytecode);
 size_t py_loops_around(const struct py_bytecode *bytecode, uint32_t index,
                        uint32_t ret[static PY_LOOP_DEPTH_MAX]);
 
-/* Whether every round of its loop that goes on to another runs an instruction. */
-bool py_loops_always_run(const struct py_bytecode *bytecode, uint32_t index);
+/* Its head, or the copy of its test that stands before that. */
+uint32_t py_loop_entry(const struct py_bytecode *bytecode, uint32_t index);
+
+/* Whether every round of a loop that goes on to another runs an instruction. */
+bool py_loops_always_run(const struct py_bytecode *bytecode, uint32_t loop, uint32_t index);

@@ -1,13 +1,31 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/python/python.h"
 #include "target/python/build.h"
-#include "target/python/interpreter.h"
+#include "target/python/held.h"
+#include "target/python/progress.h"
+#include "target/python/search.h"
 #include "target/python/weave.h"
 #include "target/space.h"
 #include "util/clock.h"
 
 /* A guide can lose its place to another process's, and is then offered again. */
 #define GUIDE_INTERVAL_NS NS_PER_S
+
+/* Without BPF a thread is read at each drain, but no more often than this. */
+#define READING_INTERVAL_NS (50 * NS_PER_MS)
+
+struct readings {
+	struct py_reading last;
+	uint64_t last_ns;
+	struct py_frames held; /* from then until the last reading */
+	uint64_t since_ns;
+};
+
+struct thread {
+	uint64_t id; /* these two are as its last sample had them */
+	uint64_t sp;
+	struct readings *readings;
+};
 
 struct python {
 	struct py_memory memory;
@@ -16,6 +34,7 @@ struct python {
 	bool known; /* its version, without which `interpreter` is unused */
 	struct py_interpreter interpreter;
 	uint64_t guided_ns;
+	struct map threads; /* by tid */
 };
 
 static bool read_memory(struct py_memory *memory, uint64_t address, void *buffer, size_t size)
@@ -25,10 +44,20 @@ static bool read_memory(struct py_memory *memory, uint64_t address, void *buffer
 	return space_read(python->space, address, buffer, size) == (ssize_t)size;
 }
 
+static void forget_threads(struct python *python)
+{
+	MAP_FOREACH(struct thread, thread, &python->threads)
+		free(thread->readings);
+	map_done(&python->threads);
+}
+
 void python_free(struct python *python)
 {
-	if (python)
-		py_interpreter_done(&python->interpreter);
+	if (!python)
+		return;
+
+	forget_threads(python);
+	py_interpreter_done(&python->interpreter);
 	free(python);
 }
 
@@ -44,6 +73,7 @@ static struct python *python_new(struct space *space, const struct module *modul
 	python->memory.read = read_memory;
 	python->space = space;
 	python->module = module;
+	python->threads = MAP_OF(struct thread);
 	python->known = layout && build->released &&
 	                py_interpreter_init(&python->interpreter, &python->memory, layout,
 	                                    module->bias + build->runtime);
@@ -97,20 +127,78 @@ static void offer_guide(struct python *python, uint64_t time_ns)
 	reader->guide(reader, python->space->pid, &python->interpreter.guide);
 }
 
+static struct py_identity identify(struct python *python, pid_t tid)
+{
+	const struct thread *thread = map_find(&python->threads, tid);
+	struct image *image = &python->space->image;
+	struct py_identity identity = { .id = thread ? thread->id : 0 };
+	struct area stack;
+
+	identity.first = tid == python->space->pid;
+	if (!identity.id && !identity.first && thread &&
+	    image->area_at(image, thread->sp, &stack)) {
+		identity.sp = thread->sp;
+		identity.stack_end = stack.end;
+	}
+	return identity;
+}
+
+/* NULL where no frame is known to have held at that time. */
+static const struct py_frames *frames_held(struct python *python, struct thread *thread, pid_t tid,
+                                           uint64_t time_ns)
+{
+	struct readings *readings = thread->readings ?: calloc(1, sizeof(*readings));
+	struct py_identity identity;
+	struct py_reading reading;
+
+	thread->readings = readings;
+	if (!readings)
+		return NULL;
+
+	if (time_ns > readings->last_ns &&
+	    clock_ns(CLOCK_MONOTONIC) >= readings->last_ns + READING_INTERVAL_NS) {
+		identity = identify(python, tid);
+		py_reading_take(&python->interpreter, &identity, &reading);
+		py_reading_compare(&python->interpreter.codes, &readings->last, &reading,
+		                   &readings->held);
+		readings->since_ns = readings->last_ns;
+		readings->last = reading;
+		readings->last_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+	return time_ns > readings->since_ns && time_ns <= readings->last_ns && readings->held.n > 0
+	               ? &readings->held
+	               : NULL;
+}
+
 void python_resolve(struct space *space, const struct record *record, struct sample *sample,
                     struct stack *stack)
 {
 	struct py_interpreter *interpreter = begin(space);
 	const struct record_sample *raw = &record->sample;
+	struct python *python = space->python;
+	const struct py_frames *held;
 	struct py_frames frames;
+	struct thread *thread;
 
-	if (!interpreter)
+	if (!interpreter || !raw->registers)
 		return;
+	if (python->threads.count >= CHAIN_THREADS_MAX)
+		forget_threads(python);
+	thread = map_ensure(&python->threads, record->tid);
+	if (!thread)
+		return;
+
+	thread->sp = raw->registers[RECORD_REGISTER_SP];
 	if (!raw->chain || raw->chain->interpreter != interpreter->guide.interpreter) {
-		offer_guide(space->python, record->time_ns);
+		offer_guide(python, record->time_ns);
+		held = stack ? frames_held(python, thread, record->tid, record->time_ns) : NULL;
+		if (held)
+			py_weave(held, stack);
 		return;
 	}
 
+	thread->id = raw->chain->thread_id;
+	free(TAKE_PTR(thread->readings));
 	py_frames_of_chain(&interpreter->codes, raw->chain, &frames);
 	if (!stack || frames.n == 0)
 		return;
@@ -144,6 +232,22 @@ size_t python_loops_at(struct space *space, const struct function *function, uin
 bool python_holds(struct space *space, const struct code_loop *loop)
 {
 	return py_holds(begin(space), loop);
+}
+
+bool python_marker_named(struct space *space, const char *name, struct code_loop *ret)
+{
+	struct py_interpreter *interpreter = begin(space);
+	struct py_identity first = { .first = true };
+
+	return interpreter && py_marker_named(interpreter, &first, name, ret);
+}
+
+bool python_progress(struct space *space, pid_t tid, const struct code_loop *loop,
+                     struct progress *ret)
+{
+	struct py_identity thread = identify(space->python, tid);
+
+	return py_progress(begin(space), &thread, loop, ret);
 }
 
 bool python_locate(struct space *space, const struct function *function, uint64_t address,

@@ -21,5 +21,8 @@ bool python_answers_for(struct space *space, const struct function *function);
 size_t python_loops_at(struct space *space, const struct function *function, uint64_t address,
                        struct code_loop *ret, size_t max);
 bool python_holds(struct space *space, const struct code_loop *loop);
+bool python_marker_named(struct space *space, const char *name, struct code_loop *ret);
+bool python_progress(struct space *space, pid_t tid, const struct code_loop *loop,
+                     struct progress *ret);
 bool python_locate(struct space *space, const struct function *function, uint64_t address,
                    struct source_line *ret);

@@ -8,6 +8,7 @@ bool py_guide_make(struct py_heap *heap, uint64_t runtime, struct chain_guide *r
 {
 	const struct py_layout *layout = heap->layout;
 	uint64_t head = layout->runtime.interpreter, threads = layout->runtime.threads;
+	bool indirect = layout->minor == 11 || layout->minor == 12;
 
 	if (layout->minor >= 13) {
 		head = py_word(heap, runtime, layout->runtime.interpreter);
@@ -20,7 +21,7 @@ bool py_guide_make(struct py_heap *heap, uint64_t runtime, struct chain_guide *r
 		.thread_id = layout->thread.id,
 		.thread_anchor = layout->thread.cframe,
 		.thread_frame = layout->thread.frame,
-		.indirect_frame = layout->cframe.frame,
+		.indirect_frame = indirect ? layout->cframe.frame : CHAIN_DIRECT,
 		.frame_previous = layout->frame.previous,
 		.frame_code = layout->frame.code,
 		.frame_instruction = layout->frame.instruction,
@@ -89,6 +90,7 @@ void py_frames_of_chain(struct py_codes *codes, const struct chain *chain, struc
 {
 	ret->n = 0;
 	ret->complete = chain->complete;
+	ret->partial = false;
 	FOREACH(link, chain->links, MIN(chain->n_links, CHAIN_LINKS_MAX))
 		add_link(codes, link, ret);
 }
@@ -149,7 +151,8 @@ static uint64_t find_innermost(struct py_heap *heap, const struct chain_guide *g
 			nearest = id;
 		}
 	}
-	return guide->indirect_frame ? py_word(heap, frame, guide->indirect_frame) : frame;
+	return guide->indirect_frame == CHAIN_DIRECT ? frame
+	                                             : py_word(heap, frame, guide->indirect_frame);
 }
 
 bool py_frames_read(struct py_codes *codes, const struct chain_guide *guide,
@@ -165,5 +168,6 @@ bool py_frames_read(struct py_codes *codes, const struct chain_guide *guide,
 		add_link(codes, &link, ret);
 	}
 	ret->complete = !address;
+	ret->partial = false;
 	return ret->complete && ret->n > 0;
 }

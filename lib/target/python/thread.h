@@ -17,7 +17,8 @@ struct py_frame {
 /* The innermost comes first. */
 struct py_frames {
 	size_t n;
-	bool complete;
+	bool complete; /* it reaches the outermost */
+	bool partial;  /* inner ones may be missing */
 	struct py_frame frames[CHAIN_LINKS_MAX];
 };
 

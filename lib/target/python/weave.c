@@ -41,18 +41,41 @@ static void add_frames(struct stack *stack, const struct py_frame *frames, size_
 	}
 }
 
-/* `top` is where the native frame ends, or 0 if that is unknown. */
-static bool runs_group(const struct frame *native, uint64_t top, uint64_t anchor)
+static bool is_call_of_evaluator(const struct frame *native)
 {
+	return starts_with(native->function->name, "_PyEval_EvalFrameDefault");
+}
+
+/* The inner calls of the evaluator whose groups are missing. */
+static size_t count_vacant(const struct py_frames *frames, const struct stack *stack)
+{
+	size_t calls = 0, groups = 0;
+
+	if (!frames->partial)
+		return 0;
+	FOREACH(native, stack->frames, stack->depth)
+		calls += is_call_of_evaluator(native);
+	for (size_t i = 0; stack->complete && i < frames->n; i = group_end(frames, i))
+		groups++;
+	return less_by(calls, groups);
+}
+
+/* `top` is where the native frame ends, or 0 if that is unknown. */
+static bool runs_group(const struct frame *native, uint64_t top, uint64_t anchor, size_t *vacant)
+{
+	bool named = is_call_of_evaluator(native), is_vacant = named && *vacant > 0;
+
+	*vacant -= is_vacant;
 	if (anchor >= native->sp && top != 0)
 		return anchor < top;
-	return starts_with(native->function->name, "_PyEval_EvalFrameDefault");
+	return named && !is_vacant;
 }
 
 void py_weave(const struct py_frames *frames, struct stack *stack)
 {
 	struct frame natives[STACK_FRAMES_MAX];
 	size_t n_natives = stack->depth, n_copied = stack->copied, next = 0;
+	size_t vacant = count_vacant(frames, stack);
 	uint64_t sp = 0;
 
 	_Static_assert(CHAIN_LINKS_MAX <= STACK_FRAMES_MAX, "Python frames always have room");
@@ -68,7 +91,7 @@ void py_weave(const struct py_frames *frames, struct stack *stack)
 			stack->copied = stack->depth;
 		sp = natives[i].sp;
 		if (next < frames->n &&
-		    runs_group(&natives[i], top, frames->frames[end - 1].anchor)) {
+		    runs_group(&natives[i], top, frames->frames[end - 1].anchor, &vacant)) {
 			add_frames(stack, frames->frames + next, end - next, sp);
 			next = end;
 		} else if (!py_is_evaluator(natives[i].function) &&

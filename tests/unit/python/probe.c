@@ -7,7 +7,7 @@
  *   stack          the frames of a new sample, innermost first, each followed by its loops
  *   marker NAME    the level that --marker would give
  *   watch ADDRESS  counts the last sampled thread's reads of a byte
- *   hits           the counts so far, in the order of the watchpoints
+ *   hits           that count so far
  */
 
 #include "kernel/opener.h"
@@ -19,14 +19,13 @@
 #include <poll.h>
 #include <stdio.h>
 
-#define RATE_HZ 500
-#define DRAIN_MS 10
-#define WATCHES_MAX 4
+#define RATE_HZ 1000
+#define DRAIN_MS 2
 #define HITS_MAX 100000
 #define LOOPS_MAX 8
 
-/* The first samples only find the interpreter. */
-#define SAMPLES_SKIPPED 20
+/* After so many a stack is taken even without Python in it. */
+#define SAMPLES_MAX 500
 
 struct probe {
 	struct target_reader reader;
@@ -36,8 +35,8 @@ struct probe {
 	uint64_t since_ns;
 	size_t samples; /* since then */
 	struct stack stack;
-	uint64_t hits[WATCHES_MAX];
-	size_t n_watches;
+	uint64_t watch; /* its id */
+	uint64_t hits;
 };
 
 static int open_proc(struct target_reader *reader, pid_t pid, enum proc_file file)
@@ -69,13 +68,17 @@ static void take(void *context, const struct record *record)
 	struct probe *probe = context;
 	struct sample sample;
 
-	if (record->type == RECORD_MARK)
-		probe->hits[record->mark.marker - 1]++;
-	if (record->type == RECORD_SAMPLE && record->pid == probe->space->pid &&
-	    resolve_sample(probe->space, record, &sample, &probe->stack)) {
-		probe->tid = record->tid;
-		probe->samples += record->time_ns > probe->since_ns;
-	}
+	probe->hits += record->type == RECORD_MARK && record->mark.marker == probe->watch;
+	if (record->type != RECORD_SAMPLE || record->pid != probe->space->pid ||
+	    record->time_ns < probe->since_ns || probe->samples >= SAMPLES_MAX ||
+	    !resolve_sample(probe->space, record, &sample, &probe->stack))
+		return;
+
+	probe->tid = record->tid;
+	probe->samples++;
+	FOREACH(frame, probe->stack.frames, probe->stack.depth)
+		if (frame->function->interpreted)
+			probe->samples = SAMPLES_MAX;
 }
 
 static uint64_t drain(struct probe *probe)
@@ -106,7 +109,7 @@ static void print_stack(struct probe *probe)
 	struct image *image = &probe->space->image;
 
 	probe->since_ns = clock_ns(CLOCK_MONOTONIC);
-	for (probe->samples = 0; probe->samples < SAMPLES_SKIPPED && !live_is_over(probe->live);)
+	for (probe->samples = 0; probe->samples < SAMPLES_MAX && !live_is_over(probe->live);)
 		drain(probe);
 
 	printf("stack\t%d\n", probe->stack.complete);
@@ -128,7 +131,7 @@ static void print_stack(struct probe *probe)
 static void watch(struct probe *probe, uint64_t address)
 {
 	struct marker_request request = {
-		.id = probe->n_watches + 1,
+		.id = probe->watch + 1,
 		.pid = probe->space->pid,
 		.tid = probe->tid,
 		.address = address,
@@ -136,9 +139,11 @@ static void watch(struct probe *probe, uint64_t address)
 		.hits = HITS_MAX,
 	};
 
-	if (probe->n_watches < WATCHES_MAX &&
-	    breakpoints_set(live_breakpoints(probe->live), &request) == 0)
-		printf("watch\t%zu\n", probe->n_watches++);
+	if (probe->watch > 0)
+		breakpoints_clear(live_breakpoints(probe->live), probe->watch);
+	probe->watch = request.id;
+	probe->hits = 0;
+	printf("watch\t%d\n", breakpoints_set(live_breakpoints(probe->live), &request));
 }
 
 static void print_hits(struct probe *probe)
@@ -147,8 +152,7 @@ static void print_hits(struct probe *probe)
 
 	while (drain(probe) < now_ns)
 		;
-	FOREACH(hits, probe->hits, probe->n_watches)
-		printf("hits\t%" PRIu64 "\n", *hits);
+	printf("hits\t%" PRIu64 "\n", probe->hits);
 }
 
 static void answer(struct probe *probe, const char *command, const char *argument)
@@ -171,7 +175,10 @@ static void answer(struct probe *probe, const char *command, const char *argumen
 int main(int argc, char **argv)
 {
 	struct job_options options = { .code_source = "clock", .memory_source = "none" };
-	static struct probe probe = { .reader = { open_proc, open_mapped, open_debug, guide } };
+	static struct probe probe = { .reader = { .open_proc = open_proc,
+		                                  .open_mapped = open_mapped,
+		                                  .open_debug = open_debug,
+		                                  .guide = guide } };
 	char line[512], command[16], argument[256];
 	struct error error = { 0 };
 	struct catalog catalog;

@@ -13,10 +13,10 @@ const struct py_layout py_layout_3_11 = {
 		.bytecode = 184, .lines = 136, .variables = 96, .handlers = 40 },
 	.frame = { .previous = 48, .code = 32, .instruction = 56, .globals = 8, .names = 24,
 		.slots = 72, .flag = 68 },
-	.generator = { .frame = 80 },
+	.generator = { .frame = 80, .state = 75, .ended = 4 },
 	.object = { .type = 8, .body = 16, .dict = 24 },
 	.type = { .name = 24, .size = 32, .flags = 168, .next = 224, .dict = 264,
-		.dict_offset = 288, .mro = 344, .keys = 872 },
+		.dict_offset = 288, .keys = 872 },
 	.string = { .state = 32, .kind_shift = 2, .ascii = 48, .wide = 72 },
 	.bytes = { .data = 32 },
 	.tuple = { .items = 24 },
@@ -32,7 +32,7 @@ const struct py_layout py_layout_3_11 = {
 	.roles =
 		".._bbbbbb_...bb.b.....CCC.<<<<....e....aaaaacllgg......gmmmm..mm"
 		"____I...__..______....y...N.U..A.G.wcn....a<....._ftg...o_b.lL._"
-		".........dD.._._e.....RR.AA...AAmL...._L...C_..ftUUUU..........."
+		".........dD.._._eppp..RR.AA...AAmL...._L...C_..ftUUUU..........."
 		"................................................................",
 	.caches =
 		"00011111100001101444444444222200000000044444000550000005::::10::"

@@ -13,10 +13,10 @@ const struct py_layout py_layout_3_12 = {
 		.bytecode = 192, .lines = 136, .variables = 96, .handlers = 40 },
 	.frame = { .previous = 8, .code = 0, .instruction = 56, .globals = 24, .names = 40,
 		.slots = 72, .flag = 70, .shim = 3 },
-	.generator = { .frame = 72 },
+	.generator = { .frame = 72, .state = 67, .ended = 4 },
 	.object = { .type = 8, .body = 16, .dict = 24 },
 	.type = { .name = 24, .size = 32, .flags = 168, .next = 224, .dict = 264,
-		.dict_offset = 288, .mro = 344, .keys = 880 },
+		.dict_offset = 288, .keys = 880 },
 	.string = { .state = 32, .kind_shift = 2, .ascii = 40, .wide = 56 },
 	.bytes = { .data = 32 },
 	.tuple = { .items = 24 },
@@ -32,7 +32,7 @@ const struct py_layout py_layout_3_12 = {
 	.roles =
 		".._...bbb_b..bb.b.b....CC...CC....C...CCCCCCCCCCC.......C<<<...."
 		"....I.a.aa..aaaaaaa.c.l.l.N.U..A.G.wcn....a<...ggAftg...ocb.lL.l"
-		".........dD.....e...A.yR.AL...L..U....UU...C_..................."
+		".........dD.....epppA.yR.AL...L..U....UU...C_..................."
 		"................................................RC.y...c.ft.....",
 	.caches =
 		"0000001110100110101111133100330000300033333333333000000031111011"

@@ -12,10 +12,10 @@ const struct py_layout py_layout_3_13 = {
 		.bytecode = 200, .lines = 136, .variables = 96, .handlers = 40 },
 	.frame = { .previous = 8, .code = 0, .instruction = 56, .globals = 24, .names = 40,
 		.slots = 72, .flag = 70, .shim = 3 },
-	.generator = { .frame = 72 },
+	.generator = { .frame = 72, .state = 67, .ended = 4 },
 	.object = { .type = 8, .body = 16, .dict = 24 },
 	.type = { .name = 24, .size = 32, .flags = 168, .next = 224, .dict = 264,
-		.dict_offset = 288, .mro = 344, .keys = 880 },
+		.dict_offset = 288, .keys = 880 },
 	.string = { .state = 32, .kind_shift = 2, .ascii = 40, .wide = 56 },
 	.bytes = { .data = 32 },
 	.tuple = { .items = 24 },
@@ -30,7 +30,7 @@ const struct py_layout py_layout_3_13 = {
 		"................S..............!!!!!!!!!!!!!...rr..F...ujJbbbbu!",
 	.roles =
 		"...b...............I.........._..._....._....b.......C...K<..o.."
-		".......e..........acdl.l1..gn....f..t..c....ADL23GNw.Uy........."
+		".......e........p.acdl.l1..gn..p.f..t..c.p..ADL23GNw.Uy........."
 		".....................Rbbbbbbb.....CCCCCCCCCCCCCCCCCCCC<<<......a"
 		"aaaaaaaaaaagg..R.AAA..______UUU.............R...cy..CK....tf....",
 	.caches =

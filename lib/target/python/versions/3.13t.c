@@ -12,10 +12,10 @@ const struct py_layout py_layout_3_13t = {
 		.bytecode = 216, .lines = 152, .variables = 112, .handlers = 56 },
 	.frame = { .previous = 8, .code = 0, .instruction = 56, .globals = 24, .names = 40,
 		.slots = 72, .flag = 70, .shim = 3 },
-	.generator = { .frame = 88 },
+	.generator = { .frame = 88, .state = 83, .ended = 4 },
 	.object = { .type = 24, .body = 32, .dict = 8 },
 	.type = { .name = 40, .size = 48, .flags = 184, .next = 240, .dict = 280,
-		.dict_offset = 304, .mro = 360, .keys = 896 },
+		.dict_offset = 304, .keys = 896 },
 	.string = { .state = 48, .kind_shift = 2, .ascii = 56, .wide = 72 },
 	.bytes = { .data = 48 },
 	.tuple = { .items = 40 },
@@ -30,7 +30,7 @@ const struct py_layout py_layout_3_13t = {
 		"................S..............!!!!!!!!!!!!!...rr..F...ujJbbbbu!",
 	.roles =
 		"...b...............I.........._..._....._....b.......C...K<..o.."
-		".......e..........acdl.l1..gn....f..t..c....ADL23GNw.Uy........."
+		".......e........p.acdl.l1..gn..p.f..t..c.p..ADL23GNw.Uy........."
 		".....................Rbbbbbbb.....CCCCCCCCCCCCCCCCCCCC<<<......a"
 		"aaaaaaaaaaagg..R.AAA..______UUU.............R...cy..CK....tf....",
 	.caches =

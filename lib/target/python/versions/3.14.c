@@ -12,10 +12,10 @@ const struct py_layout py_layout_3_14 = {
 		.bytecode = 208, .lines = 136, .variables = 96, .handlers = 40 },
 	.frame = { .previous = 8, .code = 0, .instruction = 56, .globals = 24, .names = 40,
 		.slots = 80, .flag = 74, .shim = 3 },
-	.generator = { .frame = 72 },
+	.generator = { .frame = 72, .state = 67, .ended = 4 },
 	.object = { .type = 8, .body = 16, .dict = 24 },
 	.type = { .name = 24, .size = 32, .flags = 168, .next = 224, .dict = 264,
-		.dict_offset = 288, .mro = 344, .keys = 880 },
+		.dict_offset = 288, .keys = 880 },
 	.string = { .state = 32, .kind_shift = 2, .ascii = 40, .wide = 56 },
 	.bytes = { .data = 32 },
 	.tuple = { .items = 32 },
@@ -30,7 +30,7 @@ const struct py_layout py_layout_3_14 = {
 		".....S..............!!!!!!!!!!!!!!!!!!!!!!...Fuj.bbbb.r......Juu",
 	.roles =
 		"...b............I..........__...._....._....b.......C..K<..o...."
-		".....e..........a.cdl.l1l1..gni.....f..t......ADL23GNw.Uy......."
+		".....e........p.akcdl.l1l1..gni...p.f..t...p..ADL23GNw.Uy......."
 		"RbbbbbbbbbbbbbbCCCCCCCCKKKCCCCCCCCCCCC<<<........aaaaaaaaaaaaacc"
 		"gg..R.AAA..______UUU............................_tf..R.y..CK....",
 	.caches =

@@ -12,10 +12,10 @@ const struct py_layout py_layout_3_14t = {
 		.bytecode = 232, .lines = 152, .variables = 112, .handlers = 56 },
 	.frame = { .previous = 8, .code = 0, .instruction = 56, .globals = 24, .names = 40,
 		.slots = 80, .flag = 78, .shim = 3 },
-	.generator = { .frame = 88 },
+	.generator = { .frame = 88, .state = 83, .ended = 4 },
 	.object = { .type = 24, .body = 32, .dict = 8 },
 	.type = { .name = 40, .size = 48, .flags = 184, .next = 240, .dict = 280,
-		.dict_offset = 304, .mro = 360, .keys = 896 },
+		.dict_offset = 304, .keys = 896 },
 	.string = { .state = 48, .kind_shift = 8, .ascii = 56, .wide = 72 },
 	.bytes = { .data = 48 },
 	.tuple = { .items = 48 },
@@ -30,7 +30,7 @@ const struct py_layout py_layout_3_14t = {
 		".....S..............!!!!!!!!!!!!!!!!!!!!!!...Fuj.bbbb.r......Juu",
 	.roles =
 		"...b............I..........__...._....._....b.......C..K<..o...."
-		".....e..........a.cdl.l1l1..gni.....f..t......ADL23GNw.Uy......."
+		".....e........p.akcdl.l1l1..gni...p.f..t...p..ADL23GNw.Uy......."
 		"RbbbbbbbbbbbbbbCCCCCCCCKKKCCCCCCCCCCCC<<<........aaaaaaaaaaaaacc"
 		"gg..R.AAA..______UUU............................_tf..R.y..CK....",
 	.caches =

@@ -2,6 +2,7 @@
 #include "util/parse.h"
 #include "view/document.h"
 #include "view/load.h"
+#include "view/nest.h"
 #include <getopt.h>
 #include <math.h>
 
@@ -19,6 +20,7 @@ struct request {
 	uint64_t pid;
 	uint64_t loop;
 	bool all;
+	bool loops;
 	bool json;
 };
 
@@ -32,6 +34,7 @@ static int help(void)
 	     "  --rank N      look at this MPI rank\n"
 	     "  --pid PID     look at this process of the job\n"
 	     "  --loop ID     look at this loop, not the main one\n"
+	     "  --loops       show the nest of loops, and why each is the main one or not\n"
 	     "  --json        output for programs\n"
 	     "  -h, --help    print this");
 	return EXIT_SUCCESS;
@@ -296,23 +299,28 @@ static int explain_loop(const struct run *run, const struct run_process *process
 static int explain(const struct cli *cli, const struct request *request)
 {
 	CLEANUP(run_done) struct run run = { 0 };
+	const struct run_loop *loop = NULL;
 	const struct run_process *process;
-	const struct run_loop *loop;
 
 	if (view_load(cli, request->source, &run) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
 	process = choose_process(&run, request);
-	if (!process && (request->rank != UNSET || request->pid != UNSET || request->loop != UNSET))
+	if (!process && (request->rank != UNSET || request->pid != UNSET))
 		return cli_fail(
 			"%s has no such rank, process or loop; 'phasectl report' lists them",
 			request->source);
+	if (request->loops && process && process->n_loops > 0)
+		return request->json ? cli_print_json(nest_to_json(process)) : nest_print(process);
 
-	loop = !process                          ? NULL
-	       : request->loop != UNSET          ? run_process_loop(process, request->loop)
-	       : view_parse_pid(request->source) ? run_process_latest_loop(process)
-	                                         : run_process_main_loop(process);
-	if (!loop || loop->n_steps == 0)
+	if (request->loop != UNSET) {
+		if (view_choose_loop(process, request->loop, request->source, &loop) != 0)
+			return EXIT_FAILURE;
+	} else if (process) {
+		loop = view_parse_pid(request->source) ? run_process_current_loop(process)
+		                                       : run_process_main_loop(process);
+	}
+	if (!loop)
 		return view_fail_no_loop(process, request->source);
 	return explain_loop(&run, process, loop, request);
 }
@@ -320,10 +328,15 @@ static int explain(const struct cli *cli, const struct request *request)
 int command_explain(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "top", required_argument, NULL, 'n' },  { "all", no_argument, NULL, 'a' },
-		{ "rank", required_argument, NULL, 'r' }, { "pid", required_argument, NULL, 'p' },
-		{ "loop", required_argument, NULL, 'l' }, { "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },       { 0 },
+		{ "top", required_argument, NULL, 'n' },
+		{ "all", no_argument, NULL, 'a' },
+		{ "rank", required_argument, NULL, 'r' },
+		{ "pid", required_argument, NULL, 'p' },
+		{ "loop", required_argument, NULL, 'l' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "loops", no_argument, NULL, 'L' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
 	};
 	struct request request = { NULL, UNSET, UNSET, UNSET, UNSET, UNSET, .json = cli->json };
 
@@ -341,10 +354,13 @@ int command_explain(const struct cli *cli, int argc, char **argv)
 		if (c == '?' || c == ':')
 			return cli_bad_option("explain", c, argv);
 		request.all |= c == 'a';
+		request.loops |= c == 'L';
 		request.json |= c == 'j';
 	}
 	if (argc - optind < 1 || argc - optind > 2)
 		return cli_usage("explain", "give a PID or a log, and at most one step");
+	if (argc - optind == 2 && request.loops)
+		return cli_usage("explain", "--loops takes no step");
 	if (argc - optind == 2 && parse_count(argv[optind + 1], &request.index) < 0)
 		return cli_usage("explain", "'%s' is not the number of a step", argv[optind + 1]);
 

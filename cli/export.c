@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/export.h"
+#include "event/write.h"
+#include "insight/log.h"
+#include "util/fd.h"
 #include "view/load.h"
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Formats need only the latest steps from the run. */
-#define STEPS_KEPT 1024
+#define STEPS_KEPT 4096
 
 static int help(void)
 {
@@ -15,6 +20,7 @@ static int help(void)
 	     "  -f, --format FORMAT  trace       steps and phases, for ui.perfetto.dev\n"
 	     "                       csv         a row an iteration\n"
 	     "                       prometheus  metrics, for node_exporter's text files\n"
+	     "  --loop ID            only this loop's steps, and only its process\n"
 	     "  -h, --help           print this");
 	return EXIT_SUCCESS;
 }
@@ -46,20 +52,90 @@ static int take(void *context, const struct event *event)
 	               : r;
 }
 
-static int export(const struct cli *cli, const struct export_format *format, char **arguments,
-                  int n)
+static int read_all(const struct cli *cli, char **arguments, int n, const struct view_sink *sink)
+{
+	for (int i = 0; i < MAX(n, 1); i++)
+		if (view_read(cli, n > 0 ? arguments[i] : NULL, sink) != EXIT_SUCCESS)
+			return EXIT_FAILURE;
+	return EXIT_SUCCESS;
+}
+
+/* A loop's early steps may bear an id that it later replaced, so the input is read twice. */
+struct spool {
+	struct run run;
+	FILE *file;
+};
+
+static void spool_done(struct spool *spool)
+{
+	run_done(&spool->run);
+	fclosep(&spool->file);
+}
+
+static int spool_take(void *context, const struct event *event)
+{
+	CLEANUP(buffer_done) struct buffer line = { 0 };
+	struct spool *spool = context;
+
+	if (event->type == EVENT_UNKNOWN)
+		return 0;
+	if (event_write(event, &line) < 0)
+		return -ENOMEM;
+	fwrite(line.data, 1, line.size, spool->file);
+	return run_add(&spool->run, event);
+}
+
+static bool concerns(const struct event *event, const struct run_process *process,
+                     const struct run_loop *loop)
+{
+	if (!streq(event->job_id ?: "", process->job->id))
+		return false;
+	if (event->type == EVENT_ITERATION)
+		return event->pid == process->pid &&
+		       run_process_loop(process, event->iteration.loop) == loop;
+	return event->pid == process->pid || event->type == EVENT_START || event->type == EVENT_END;
+}
+
+static int read_loop(const struct cli *cli, char **arguments, int n, struct exporter *exporter)
+{
+	CLEANUP(spool_done) struct spool spool = { .run.max_steps = STEPS_KEPT, .file = tmpfile() };
+	CLEANUP(log_reader_done) struct log_reader reader = { .fd = -1 };
+	const struct view_sink sink = { spool_take, &spool, &exporter->run.broken_lines };
+	const struct run_process *process;
+	const struct run_loop *loop;
+	struct error error;
+	struct event event;
+	int r;
+
+	if (!spool.file)
+		return cli_fail("cannot create a temporary file: %m");
+	if (read_all(cli, arguments, n, &sink) ||
+	    view_find_loop(&spool.run, exporter->loop, arguments[0], &process, &loop))
+		return EXIT_FAILURE;
+	reader.fd = fileno(spool.file);
+	if (fflush(spool.file) != 0 || ferror(spool.file) || lseek(reader.fd, 0, SEEK_SET) < 0)
+		return cli_fail("cannot write a temporary file: %m");
+
+	while ((r = log_reader_next(&reader, &event, &error)) > 0)
+		if (concerns(&event, process, loop) && take(exporter, &event) < 0)
+			return cli_fail("out of memory");
+	return r < 0 ? cli_fail("cannot read a temporary file: %s", error.message) : EXIT_SUCCESS;
+}
+
+static int export(const struct cli *cli, const struct export_format *format, uint64_t loop,
+                  char **arguments, int n)
 {
 	CLEANUP(exporter_done)
 	struct exporter exporter = {
 		.run.max_steps = STEPS_KEPT,
 		.format = format,
+		.loop = loop,
 		.tracks = MAP_OF(struct run_job *),
 	};
 	const struct view_sink sink = { take, &exporter, &exporter.run.broken_lines };
 
-	for (int i = 0; i < MAX(n, 1); i++)
-		if (view_read(cli, n > 0 ? arguments[i] : NULL, &sink) != EXIT_SUCCESS)
-			return EXIT_FAILURE;
+	if (loop ? read_loop(cli, arguments, n, &exporter) : read_all(cli, arguments, n, &sink))
+		return EXIT_FAILURE;
 	if (run_settle(&exporter.run) < 0 || format->finish(&exporter) < 0)
 		return cli_fail("out of memory");
 	return EXIT_SUCCESS;
@@ -69,25 +145,36 @@ int command_export(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "format", required_argument, NULL, 'f' },
+		{ "loop", required_argument, NULL, 'l' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	const struct export_format *format = NULL;
+	uint64_t loop = 0;
 
 	for (int c; (c = getopt_long(argc, argv, ":f:h", options, NULL)) != -1;) {
-		if (c == 'h')
+		switch (c) {
+		case 'f':
+			format = find_format(optarg);
+			if (!format)
+				return cli_usage(
+					"export",
+					"unknown format '%s': choose trace, csv or prometheus",
+					optarg);
+			break;
+		case 'l':
+			if (view_parse_loop("export", optarg, &loop) != 0)
+				return EXIT_USAGE;
+			break;
+		case 'h':
 			return help();
-		if (c != 'f')
+		default:
 			return cli_bad_option("export", c, argv);
-		format = find_format(optarg);
-		if (!format)
-			return cli_usage("export",
-			                 "unknown format '%s': choose trace, csv or prometheus",
-			                 optarg);
+		}
 	}
 	if (!format)
 		return cli_usage("export", "give --format trace, csv or prometheus");
-	if (optind == argc && format != &export_prometheus)
+	if (optind == argc && (loop || format != &export_prometheus))
 		return cli_usage("export", "give a log or a PID");
-	return export(cli, format, argv + optind, argc - optind);
+	return export(cli, format, loop, argv + optind, argc - optind);
 }

@@ -32,7 +32,7 @@ static int help(void)
 	     "                        each parameter that varies\n"
 	     "  --use NAME,...        model only these parameters or counters (resident_bytes,\n"
 	     "                        faults, ipc, cache_mpki, branch_mpki)\n"
-	     "  --mixed               accept logs of different programs or machines\n"
+	     "  --mixed               accept logs of different programs, loops or machines\n"
 	     "  --extrap FILE         also write the measurements as Extra-P's JSON Lines; with -,\n"
 	     "                        write only them, to standard output\n"
 	     "  --json                output for programs\n"

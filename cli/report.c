@@ -13,6 +13,7 @@ static int help(void)
 	     "Summarise a run: step time, findings, slow steps, ranks, phases and memory.\n"
 	     "The logs of several ranks or hosts are merged. LOG may be - for standard input.\n\n"
 	     "  --html FILE  also write one self-contained page; for -, only that, to stdout\n"
+	     "  --loop ID    describe this loop, not the main one\n"
 	     "  --json       output for programs\n"
 	     "  -h, --help   print this");
 	return EXIT_SUCCESS;
@@ -33,20 +34,28 @@ static int write_page(const char *path, const struct run *run, const struct stud
 	return status;
 }
 
-static int report(const struct run *run, const char *html, bool json)
+static int study(const struct run *run, uint64_t id, const char *argument, struct studies *studies)
 {
-	CLEANUP(studies_done) struct studies studies = { 0 };
+	const struct run_process *process = NULL;
+	const struct run_loop *loop = NULL;
 
-	if (studies_init(&studies, run) < 0)
+	if (id && view_find_loop(run, id, argument, &process, &loop) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	if ((id ? studies_init_loop(studies, run, process, loop) : studies_init(studies, run)) < 0)
 		return cli_fail("out of memory");
-	if (html && write_page(html, run, &studies) != EXIT_SUCCESS)
+	return EXIT_SUCCESS;
+}
+
+static int report(const struct run *run, const struct studies *studies, const char *html, bool json)
+{
+	if (html && write_page(html, run, studies) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (streq(html, "-"))
 		return EXIT_SUCCESS;
 	if (json)
-		return cli_print_json(document_report(run, &studies));
+		return cli_print_json(document_report(run, studies));
 
-	summary_print(run, &studies);
+	summary_print(run, studies);
 	if (html)
 		printf("\nThe page is in %s\n", phrase_format("%s", html).text);
 	return EXIT_SUCCESS;
@@ -56,12 +65,15 @@ int command_report(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "html", required_argument, NULL, 'H' },
+		{ "loop", required_argument, NULL, 'l' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	CLEANUP(run_done) struct run run = { 0 };
+	CLEANUP(studies_done) struct studies studies = { 0 };
 	const char *html = NULL;
+	uint64_t loop = 0;
 	bool json = cli->json;
 	int status;
 
@@ -69,6 +81,10 @@ int command_report(const struct cli *cli, int argc, char **argv)
 		switch (c) {
 		case 'H':
 			html = optarg;
+			break;
+		case 'l':
+			if (view_parse_loop("report", optarg, &loop) != 0)
+				return EXIT_USAGE;
 			break;
 		case 'j':
 			json = true;
@@ -84,5 +100,8 @@ int command_report(const struct cli *cli, int argc, char **argv)
 		return status;
 	if (optind == argc)
 		return cli_usage("report", "give a log or a PID");
-	return view_load_all(cli, argv + optind, argc - optind, &run) ?: report(&run, html, json);
+	if (view_load_all(cli, argv + optind, argc - optind, &run) ||
+	    study(&run, loop, argv[optind], &studies))
+		return EXIT_FAILURE;
+	return report(&run, &studies, html, json);
 }

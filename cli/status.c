@@ -21,8 +21,10 @@ static void print_item(const char *topic, struct phrase phrase)
 
 static struct phrase words_method(const struct run_loop *loop)
 {
-	return phrase_format("%s%s%s", loop_method_names[loop->method], loop->marker ? " on " : "",
-	                     loop->marker ?: "");
+	struct phrase place = words_place(loop);
+
+	return phrase_format("%s%s%s", loop_method_names[loop->method], *place.text ? " on " : "",
+	                     place.text);
 }
 
 static void print_loops(const struct study *study)
@@ -37,9 +39,12 @@ static void print_loops(const struct study *study)
 		state = phrase_format("%s (%s)", words_steps(study).text,
 		                      words_method(study->loop).text);
 	print_item("loop", state);
+	if (progress_is_known(&study->eta.progress))
+		printf("  %-12s%s\n", "progress",
+		       words_progress(&study->eta, text_is_terminal(stdout)).text);
 
 	FOREACH(loop, process->loops, process->n_loops)
-		if (!(*loop)->main && !(*loop)->lost)
+		if (*loop != study->loop && !(*loop)->lost && (*loop)->period_ns > 0)
 			print_item("", phrase_format("and a cycle of %s (%s)",
 			                             format_duration((*loop)->period_ns).text,
 			                             words_method(*loop).text));

@@ -45,7 +45,7 @@ static int help(void)
 static int print_once(const struct cli *cli, const char *argument, bool expand, bool json)
 {
 	CLEANUP(run_done) struct run run = { .max_steps = STEPS_KEPT };
-	CLEANUP(board_done) struct board board = { 0 };
+	CLEANUP(board_done) struct board board = { .bars = text_is_terminal(stdout) };
 
 	if (view_load(cli, argument, &run) != EXIT_SUCCESS)
 		return EXIT_FAILURE;

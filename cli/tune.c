@@ -25,6 +25,7 @@ struct tuning {
 	struct tuner tuner;
 	struct job_options options;
 	struct trial_request request;
+	struct loop_identity loop; /* of the first trial that worked */
 	char **command;
 	json_t *trials;
 	bool json;
@@ -120,6 +121,16 @@ static int try_setting(struct tuning *tuning, size_t setting)
 	if (outcome.signal || outcome.fatal) {
 		fputs(outcome.signal ? "interrupted\n" : "not started\n", stderr);
 		return outcome.signal ?: -cli_fail("%s", outcome.failure.message);
+	}
+	if (!isnan(outcome.reading.step_ns.value) && outcome.is_other_loop) {
+		fputs("another loop\n", stderr);
+		return -cli_fail(
+			"the steps of different loops cannot be compared: this trial has %s, and those before had %s; --marker SYMBOL settles what a step is",
+			outcome.loop.name, tuning->loop.name);
+	}
+	if (!isnan(outcome.reading.step_ns.value) && !tuning->request.loop) {
+		tuning->loop = outcome.loop;
+		tuning->request.loop = &tuning->loop;
 	}
 	record(tuning, setting, &outcome, clock_ns(CLOCK_MONOTONIC) - began_ns);
 	return 0;

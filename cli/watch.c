@@ -5,6 +5,8 @@
 #include "service/arguments.h"
 #include "service/ticker.h"
 #include "util/clock.h"
+#include "view/load.h"
+#include "view/text.h"
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -71,9 +73,7 @@ static int watch_take(struct watch *watch, const char *line, size_t size)
 		fwrite(line, 1, size, stdout);
 		putchar('\n');
 	}
-	if (watch->json ? !is_type(line, EVENT_END)
-	                : is_type(line, EVENT_ITERATION) || is_type(line, EVENT_PHASE) ||
-	                          is_type(line, EVENT_PREDICTION))
+	if (watch->json ? !is_type(line, EVENT_END) : is_type(line, EVENT_PREDICTION))
 		return 0;
 
 	/* One job's bad event must not end the watch over all. */
@@ -115,13 +115,38 @@ static int watch_stream(struct watch *watch)
 	return watch->outcome;
 }
 
-static int watch_connect(struct watch *watch, const struct cli *cli)
+static int watch_ask(struct watch *watch, const struct cli *cli,
+                     const struct watch_request *request)
 {
 	int r;
 
 	client_free(TAKE_PTR(watch->client));
 	r = client_connect(cli->socket, &watch->client, &watch->error);
-	return r < 0 ? r : client_watch(watch->client, &watch->request, &watch->error);
+	return r < 0 ? r : client_watch(watch->client, request, &watch->error);
+}
+
+/* With the recent steps, the first status line already has the time left. */
+static int watch_catch_up(struct watch *watch, const struct cli *cli)
+{
+	int r = watch_ask(watch, cli,
+	                  &(struct watch_request){ watch->request.pid, .backlog = true });
+	struct event event;
+
+	while (r >= 0 || r == -EAGAIN) {
+		r = view_next_event(watch->client, -1, &watch->parser, &event, &watch->error);
+		if (r == 0)
+			break;
+		if (r > 0 && ticker_remember(&watch->ticker, &event) < 0)
+			return error_set(&watch->error, -ENOMEM, "out of memory");
+	}
+	return r;
+}
+
+static int watch_connect(struct watch *watch, const struct cli *cli)
+{
+	int r = watch->json ? 0 : watch_catch_up(watch, cli);
+
+	return r < 0 ? r : watch_ask(watch, cli, &watch->request);
 }
 
 static int watch_reconnect(struct watch *watch, const struct cli *cli)
@@ -151,8 +176,7 @@ int command_watch(const struct cli *cli, int argc, char **argv)
 	watch.request = (struct watch_request){ .pid = arguments.pid,
 		                                .backlog = watch.json,
 		                                .follow = true };
-	watch.ticker.terminal =
-		!watch.json && isatty(STDOUT_FILENO) && !streq(getenv("TERM"), "dumb");
+	watch.ticker.terminal = !watch.json && text_is_terminal(stdout);
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
 
 	for (r = watch_connect(&watch, cli); r >= 0; r = watch_reconnect(&watch, cli)) {

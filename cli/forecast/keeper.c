@@ -84,10 +84,14 @@ static void read_steps(struct keeper *keeper)
 {
 	const struct run_process *process =
 		run_settle(&keeper->run) < 0 ? NULL : run_lead(&keeper->run);
-	const struct run_loop *loop = process ? run_process_latest_loop(process) : NULL;
+	const struct run_loop *loop = process ? run_process_current_loop(process) : NULL;
+	const struct loop_identity *wanted = keeper->request->loop;
+	struct trial_outcome *outcome = keeper->outcome;
 
-	if (loop)
-		trial_read(loop, keeper->request->rival_ns, &keeper->outcome->reading);
+	if (!loop || loop_identify(process, loop, &outcome->loop) < 0)
+		return;
+	outcome->is_other_loop = wanted && !loop_is_same(wanted, &outcome->loop);
+	trial_read(loop, keeper->request->rival_ns, outcome->is_other_loop, &outcome->reading);
 }
 
 /* A run that fails may have been fast for that reason, so its steps do not count. */

@@ -2,6 +2,7 @@
 #include "service/snapshot.h"
 #include "event/tree.h"
 #include "event/write.h"
+#include "view/document.h"
 #include "view/load.h"
 #include <errno.h>
 #include <math.h>
@@ -51,7 +52,7 @@ int snapshot_take(struct snapshot *snapshot, const struct cli *cli, pid_t pid)
 int snapshot_study(const struct snapshot *snapshot, const struct run_process *process,
                    struct study *study)
 {
-	const struct run_loop *loop = process ? run_process_latest_loop(process) : NULL;
+	const struct run_loop *loop = process ? run_process_current_loop(process) : NULL;
 
 	*study = (struct study){ 0 };
 	return process ? study_init(study, &snapshot->run, process,
@@ -108,6 +109,12 @@ static size_t order_profile(const struct study *study, struct event_phase_profil
 	return n;
 }
 
+static json_t *add_progress(json_t *keys, const struct study *study)
+{
+	document_merge(&keys, document_progress(&study->eta));
+	return keys;
+}
+
 static json_t *status_keys(const struct snapshot *snapshot, const struct run_process *process)
 {
 	CLEANUP(freep) struct event_phase_profile *profile = NULL;
@@ -121,7 +128,7 @@ static json_t *status_keys(const struct snapshot *snapshot, const struct run_pro
 	};
 
 	if (!process || !process->status)
-		return event_keys(&event);
+		return add_progress(event_keys(&event), &study);
 
 	event.status = *process->status;
 	event.status.profile = profile = calloc(event.status.n_profile + 1, sizeof(*profile));
@@ -132,7 +139,7 @@ static json_t *status_keys(const struct snapshot *snapshot, const struct run_pro
 		event.status.iterations = study.iterations;
 		event.status.period_ns = llround(study.slow.baseline.pace.median_ns);
 	}
-	return event_keys(&event);
+	return add_progress(event_keys(&event), &study);
 }
 
 static json_t *describe_processes(const struct snapshot *snapshot, const struct run_job *job)

@@ -11,6 +11,9 @@
 
 #define NAME_COLUMNS 15
 
+/* Of each loop, to forecast from. */
+#define STEPS_KEPT 4096
+
 /* In a file or a pipe: often enough to see progress, seldom enough to keep for a day. */
 #define REPEAT_NS (10 * NS_PER_S)
 
@@ -19,6 +22,7 @@ struct ticker_row {
 	uint64_t pid;
 	enum activity activity; /* 0 before its first status */
 	bool stalled;
+	bool has_forecast;
 	uint64_t printed_ns;
 	struct phrase name;
 	struct phrase state;
@@ -28,6 +32,7 @@ void ticker_done(struct ticker *ticker)
 {
 	ticker_erase(ticker);
 	free(ticker->rows);
+	run_done(&ticker->run);
 	*ticker = (struct ticker){ .terminal = ticker->terminal };
 }
 
@@ -156,7 +161,8 @@ static int ticker_take_process(struct ticker *ticker, const struct event *event)
 	return 0;
 }
 
-static struct phrase words_status(const struct event_status *status)
+static struct phrase words_status(const struct event_status *status, const struct eta *eta,
+                                  bool terminal)
 {
 	double share;
 	const struct event_phase_profile *phase = study_hottest(status, &share);
@@ -164,6 +170,9 @@ static struct phrase words_status(const struct event_status *status)
 
 	if (phase && status->activity != ACTIVITY_IDLE)
 		hottest = phrase_format("  %s %s", format_percent(share).text, phase->label ?: "");
+	if (status->activity == ACTIVITY_TRACKING && progress_is_known(&eta->progress))
+		return phrase_format("%s  %s%s", words_progress(eta, terminal).text,
+		                     format_duration(eta->loop->period_ns).text, hottest.text);
 	if (status->activity == ACTIVITY_TRACKING)
 		return phrase_format("step %ju  %s  %s%s", (uintmax_t)status->iterations,
 		                     format_duration(status->period_ns).text,
@@ -174,23 +183,40 @@ static struct phrase words_status(const struct event_status *status)
 	                     status->reason ?: "", hottest.text);
 }
 
-static void ticker_take_status(struct ticker *ticker, struct ticker_row *row,
-                               const struct event *event)
+static int ticker_glance(struct ticker *ticker, const struct event *event, struct eta *ret)
+{
+	const struct run_process *process = run_find_process(&ticker->run, event);
+
+	if (process && run_settle(&ticker->run) < 0)
+		return -ENOMEM;
+	return eta_glance(process, process ? run_process_current_loop(process) : NULL, ret);
+}
+
+static int ticker_take_status(struct ticker *ticker, struct ticker_row *row,
+                              const struct event *event)
 {
 	const struct event_status *status = &event->status;
 	bool due = status->activity != row->activity ||
 	           (status->activity != ACTIVITY_IDLE &&
 	            event->time_ns >= row->printed_ns + REPEAT_NS);
+	struct eta eta;
 
+	if (ticker_glance(ticker, event, &eta) < 0)
+		return -ENOMEM;
+
+	/* That the time left has become known is news too. */
+	due |= !row->has_forecast && !isnan(eta.remaining_ns);
+	row->has_forecast = !isnan(eta.remaining_ns);
 	row->activity = status->activity;
-	row->state = words_status(status);
+	row->state = words_status(status, &eta, ticker->terminal);
 	if (!ticker->terminal && due) {
 		row->printed_ns = event->time_ns;
 		ticker_scroll(ticker, event, row_line(row));
 	}
+	return 0;
 }
 
-static struct phrase words_loop(const struct event_loop *loop)
+static struct phrase words_loop_event(const struct event_loop *loop)
 {
 	if (loop->state == LOOP_LOST)
 		return phrase_format("loop lost%s%s", loop->reason ? ": " : "", loop->reason ?: "");
@@ -210,18 +236,47 @@ static struct phrase words_gap(const struct event_gap *gap)
 	                     (uintmax_t)gap->count);
 }
 
+int ticker_remember(struct ticker *ticker, const struct event *event)
+{
+	struct run *run = &ticker->run;
+
+	run->max_steps = STEPS_KEPT;
+	if (run_add(run, event) < 0)
+		return -ENOMEM;
+	for (size_t i = event->type == EVENT_END || event->type == EVENT_PROCESS ? run->n_jobs : 0;
+	     i-- > 0;)
+		if (run->jobs[i]->end)
+			run_remove_job(run, run->jobs[i]);
+		else if (run->jobs[i] == run->latest_job)
+			run_job_prune(run->jobs[i]);
+	return 0;
+}
+
+/* A loop of the code that was main before tells only of its turn, or of a changed figure. */
+static bool is_loop_news(const struct ticker *ticker, const struct event *event)
+{
+	const struct run_process *process = run_find_process(&ticker->run, event);
+	const struct run_loop *loop = process ? run_process_loop(process, event->loop.loop) : NULL;
+
+	return event->loop.main && (event->loop.state != LOOP_CHANGED || event->replay || !loop ||
+	                            loop->main_ns == 0 || !event->loop.code);
+}
+
 int ticker_take(struct ticker *ticker, const struct event *event)
 {
 	struct ticker_row *row = ticker_find(ticker, event);
+
+	if (ticker_remember(ticker, event) < 0)
+		return -ENOMEM;
+	if (event->type == EVENT_ITERATION || event->type == EVENT_PHASE)
+		return 0;
 
 	ticker->drawn = false;
 	switch (event->type) {
 	case EVENT_PROCESS:
 		return ticker_take_process(ticker, event);
 	case EVENT_STATUS:
-		if (row)
-			ticker_take_status(ticker, row, event);
-		break;
+		return row ? ticker_take_status(ticker, row, event) : 0;
 	case EVENT_SUMMARY:
 		if (event->status.iterations > 0)
 			ticker_note(ticker, row, event,
@@ -230,8 +285,8 @@ int ticker_take(struct ticker *ticker, const struct event *event)
 			                          plural(event->status.iterations)));
 		break;
 	case EVENT_LOOP:
-		if (event->loop.main)
-			ticker_note(ticker, row, event, words_loop(&event->loop));
+		if (is_loop_news(ticker, event))
+			ticker_note(ticker, row, event, words_loop_event(&event->loop));
 		break;
 	case EVENT_STALL:
 	case EVENT_SLOWDOWN:

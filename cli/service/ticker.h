@@ -3,11 +3,12 @@
 
 /* What plain `watch` shows: a status line for each live process, under a scroll of exceptions. */
 
-#include "event/event.h"
+#include "insight/run.h"
 
 /* Start from zeros and set `terminal`. Elsewhere, status lines scroll too, but seldom. */
 struct ticker {
 	bool terminal;
+	struct run run;
 	struct ticker_row *rows;
 	size_t n_rows;
 	size_t capacity;
@@ -18,7 +19,9 @@ struct ticker {
 /* Forgets every process. The ticker can be used again. */
 void ticker_done(struct ticker *ticker);
 
-/* Returns 0 or -ENOMEM. */
+/* Both return 0 or -ENOMEM. An event that is only remembered serves the forecast, and is not shown.
+ */
+int ticker_remember(struct ticker *ticker, const struct event *event);
 int ticker_take(struct ticker *ticker, const struct event *event);
 
 /* Brings a terminal's status lines up to date, or takes them off the screen. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/board.h"
-#include "insight/forecast/eta.h"
 #include "util/array.h"
 #include "view/document.h"
 #include <errno.h>
@@ -21,7 +20,6 @@ struct glance {
 	struct pace recent;
 	double trend;
 	uint64_t iterations;
-	struct eta eta;
 	struct phrase note;
 	enum board_style style;
 };
@@ -100,14 +98,14 @@ static void write_note(struct glance *glance, const struct run_job *job)
 
 static int take_glance(struct glance *glance, const struct run *run, const struct run_job *job)
 {
-	const struct run_process *process = run_job_current(job);
-	const struct run_loop *loop = process ? run_process_latest_loop(process) : NULL;
-	const struct eta none = { .remaining_ns = NAN, .low_ns = NAN, .high_ns = NAN };
+	const struct run_process *process = progress_process(job);
+	const struct run_loop *loop = process ? run_process_current_loop(process) : NULL;
 	struct pace longer;
 
-	*glance = (struct glance){
-		.process = process, .recent.median_ns = NAN, .trend = NAN, .eta = none
-	};
+	*glance = (struct glance){ .process = process,
+		                   .recent.median_ns = NAN,
+		                   .trend = NAN,
+		                   .study.eta.remaining_ns = NAN };
 	if (process && study_init(&glance->study, run, process, loop) < 0)
 		return -ENOMEM;
 
@@ -120,9 +118,6 @@ static int take_glance(struct glance *glance, const struct run *run, const struc
 		glance->iterations = run_process_iterations(process);
 		balance_narrow(&glance->study.ranks, job, glance->recent.steps->start_ns,
 		               loop->steps[loop->n_steps - 1].end_ns);
-		if (job->end || !job->start->total ||
-		    eta_of_process(process, &(struct eta_request){ 0 }, &glance->eta, NULL) < 0)
-			glance->eta = none;
 	}
 	write_note(glance, job);
 	return 0;
@@ -191,7 +186,7 @@ static struct phrase join_row(uint64_t pid, const char *command, const struct gl
 	                                   spark.text, trend.text, whole_percent(split.work).text,
 	                                   whole_percent(split.wait).text,
 	                                   whole_percent(split.runqueue).text,
-	                                   format_duration(glance->eta.remaining_ns).text },
+	                                   format_duration(glance->study.eta.remaining_ns).text },
 	                  columns);
 }
 
@@ -210,10 +205,10 @@ static void add_members(struct board *board, const struct run_job *job,
 {
 	FOREACH(member, balance->members, balance->n_members > 1 ? balance->n_members : 0) {
 		const struct run_loop *loop =
-			member->tid ? NULL : run_process_latest_loop(member->process);
+			member->tid ? NULL : run_process_current_loop(member->process);
 		struct glance glance = { .recent.median_ns = NAN,
 			                 .trend = NAN,
-			                 .eta.remaining_ns = NAN };
+			                 .study.eta.remaining_ns = NAN };
 		bool lags = member == balance->lagging;
 
 		if (member - balance->members >= MEMBERS_SHOWN && !lags)
@@ -250,12 +245,12 @@ static void add_details(struct board *board, const struct run_job *job, const st
 		                                                : "phase",
 		                       weight->phase->label));
 	}
-	if (!isnan(glance->eta.remaining_ns))
+	if (!isnan(glance->study.eta.remaining_ns))
 		add_line(board, job, BOARD_DIM,
 		         phrase_format(INDENT "%ju steps in all: %s to %s left (90%%)",
-		                       (uintmax_t)job->start->total,
-		                       format_duration(glance->eta.low_ns).text,
-		                       format_duration(glance->eta.high_ns).text));
+		                       (uintmax_t)study->eta.progress.total,
+		                       format_duration(glance->study.eta.low_ns).text,
+		                       format_duration(glance->study.eta.high_ns).text));
 	if (study->loop)
 		add_line(board, job, BOARD_DIM,
 		         phrase_format(INDENT
@@ -278,6 +273,10 @@ void board_add_job(struct board *board, const struct run *run, const struct run_
 			job->pid,
 			words_command(glance.process ? glance.process->command : job->command).text,
 			&glance, blend_split(&glance.recent.mean), columns));
+	if (progress_is_known(&glance.study.eta.progress))
+		add_line(board, job, BOARD_PLAIN,
+		         phrase_format(INDENT "%s",
+		                       words_progress(&glance.study.eta, board->bars).text));
 	add_line(board, job, glance.style, phrase_format(INDENT "%s", glance.note.text));
 	if (open)
 		add_details(board, job, &glance, columns);
@@ -291,13 +290,13 @@ json_t *board_job_to_json(const struct run *run, const struct run_job *job)
 	if (take_glance(&glance, run, job) < 0)
 		return NULL;
 
-	object = json_pack(
-		"{so sI so sI so so so sb sb so}", "job_id", document_text(job->id), "pid",
-		(json_int_t)job->pid, "command", document_text(job->command), "iterations",
-		(json_int_t)glance.iterations, "median_ns", document_whole(glance.recent.median_ns),
-		"trend", document_real(glance.trend), "remaining_ns",
-		document_whole(glance.eta.remaining_ns), "stalled", glance.style == BOARD_ALARM,
-		"ended", job->end != NULL, "note", document_text(glance.note.text));
+	object = json_pack("{so sI so sI so so sb sb so}", "job_id", document_text(job->id), "pid",
+	                   (json_int_t)job->pid, "command", document_text(job->command),
+	                   "iterations", (json_int_t)glance.iterations, "median_ns",
+	                   document_whole(glance.recent.median_ns), "trend",
+	                   document_real(glance.trend), "stalled", glance.style == BOARD_ALARM,
+	                   "ended", job->end != NULL, "note", document_text(glance.note.text));
+	document_merge(&object, document_progress(&glance.study.eta));
 	document_merge(&object, document_split(blend_split(&glance.recent.mean)));
 	return object;
 }

@@ -25,6 +25,7 @@ struct board {
 	struct board_line *lines;
 	size_t n_lines;
 	size_t capacity;
+	bool bars;   /* draw the progress, for a terminal */
 	bool failed; /* out of memory */
 };
 

@@ -5,9 +5,10 @@
 #include <math.h>
 
 #define PHASES_SHOWN 3
+#define LOOPS_SHOWN 2
 
-/* A smaller phase is not worth a place in three lines. */
-#define PHASE_SHARE_MIN 0.03
+/* A smaller phase or loop is not worth a place in so few lines. */
+#define SHARE_MIN 0.03
 
 /* A script may start millions of processes. Those that have ended are forgotten in such lots. */
 #define PRUNE_PROCESSES 256
@@ -37,7 +38,7 @@ static size_t count_phases_shown(const struct study *study)
 {
 	size_t n = 0;
 
-	while (n < MIN(study->n_phases, PHASES_SHOWN) && study->phases[n].share >= PHASE_SHARE_MIN)
+	while (n < MIN(study->n_phases, PHASES_SHOWN) && study->phases[n].share >= SHARE_MIN)
 		n++;
 	return n;
 }
@@ -83,11 +84,37 @@ static void print_json(const struct run_job *job, const struct study *study, con
 		"lost", (json_int_t)job->end->lost,
 		"log", document_text(log));
 	/* clang-format on */
+	document_merge(&object, document_progress(&study->eta));
 
 	CLEANUP(freep) char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
 	if (text)
 		fprintf(stderr, "%s\n", text);
+}
+
+/* The main loop, and those that took turns with it or ran before or after it. */
+static void print_loops(const struct study *study)
+{
+	const struct run_process *process = study->process;
+	size_t shown = 0;
+
+	if (study->loop->about->n_where > 0)
+		cli_warn("  loop    %s", words_place(study->loop).text);
+	if (progress_is_known(&study->eta.progress))
+		cli_warn("  reached %s",
+		         words_progress(&study->eta, text_is_terminal(stderr)).text);
+	FOREACH(item, process->loops, process->n_loops) {
+		const struct run_loop *loop = *item;
+
+		if (loop != study->loop && loop->about->n_where > 0 &&
+		    loop->main_ns > SHARE_MIN * study->loop->main_ns &&
+		    !run_loop_is_within(process, loop, study->loop) &&
+		    !run_loop_is_within(process, study->loop, loop) && shown++ < LOOPS_SHOWN)
+			cli_warn("  also    %ju step%s of %s in %s", (uintmax_t)loop->iterations,
+			         plural(loop->iterations),
+			         format_duration((double)loop->total_ns / loop->iterations).text,
+			         words_place(loop).text);
+	}
 }
 
 static void print_text(const struct run_job *job, const struct study *study, const char *log)
@@ -100,7 +127,9 @@ static void print_text(const struct run_job *job, const struct study *study, con
 		         loop_method_names[study->loop->method]);
 	else
 		cli_warn("%s: no loop found in %s", name_of(study), elapsed.text);
-	if (!study->loop && status->reason)
+	if (study->loop)
+		print_loops(study);
+	else if (status->reason)
 		cli_warn("  reason  %s", status->reason);
 	if (job->n_looping > 1 && study->process)
 		cli_warn("  loops   in %zu processes; this is pid %ju", job->n_looping,

@@ -15,6 +15,11 @@ json_t *document_whole(double value)
 	return fabs(value) < 0x1p63 ? json_integer(llround(value)) : json_null();
 }
 
+json_t *document_count(uint64_t count)
+{
+	return document_whole(count ? (double)count : NAN);
+}
+
 json_t *document_real(double value)
 {
 	return isfinite(value) ? json_real(value) : json_null();
@@ -82,8 +87,33 @@ json_t *document_pace(const struct run_loop *loop, const struct pace *pace)
 		document_real(pace->trend), "exact_share", document_real(pace->exact), "usage",
 		document_usage(&pace->mean));
 
+	document_merge(&object, json_pack("{so}", "where", document_where(loop)));
 	document_merge(&object, document_split(blend_split(&pace->mean)));
 	return object;
+}
+
+json_t *document_where(const struct run_loop *loop)
+{
+	json_t *frames = json_array();
+
+	FOREACH(frame, loop->about->where, loop->about->n_where)
+		document_append(&frames,
+		                json_pack("{so so so}", "function", document_text(frame->function),
+		                          "file", document_text(frame->file), "line",
+		                          document_count(frame->line)));
+	return frames;
+}
+
+json_t *document_progress(const struct eta *eta)
+{
+	const struct progress *progress = &eta->progress;
+	bool known = progress_is_known(progress);
+
+	return json_pack("{so so sb so}", "done",
+	                 document_whole(known ? progress->done.value : NAN), "total",
+	                 document_count(progress->total), "total_is_limit",
+	                 progress->total_is_limit, "remaining_ns",
+	                 document_whole(known ? eta->remaining_ns : NAN));
 }
 
 json_t *document_reason(const struct reason *reason)
@@ -249,6 +279,7 @@ static json_t *document_study(const struct run *run, const struct study *study)
 		document_merge(&object, document_pace(study->loop, pace));
 		document_merge(&object,
 		               json_pack("{sI}", "iterations", (json_int_t)study->iterations));
+		document_merge(&object, document_progress(&study->eta));
 		document_merge(&object, document_slow_steps(&study->slow));
 	} else {
 		document_merge(&object, json_pack("{sn so}", "loop", "reason",

@@ -16,6 +16,7 @@ extern const char *const usage_keys[USAGE_KINDS];
 json_t *document_whole(double value);
 json_t *document_real(double value);
 json_t *document_text(const char *text);
+json_t *document_count(uint64_t count); /* and this for 0 */
 
 /* These take over the addition, and on failure release the whole and set it to NULL. */
 void document_append(json_t **array, json_t *item);
@@ -27,6 +28,8 @@ json_t *document_identity(const struct run_process *process);
 json_t *document_split(struct split split);
 json_t *document_usage(const struct blend *blend);
 json_t *document_pace(const struct run_loop *loop, const struct pace *pace);
+json_t *document_where(const struct run_loop *loop);
+json_t *document_progress(const struct eta *eta);
 json_t *document_reason(const struct reason *reason);
 json_t *document_slow_steps(const struct slow_steps *slow);
 json_t *document_quality(const struct quality *quality);

@@ -11,6 +11,7 @@
 struct exporter {
 	struct run run; /* has had each event before a format sees it */
 	const struct export_format *format;
+	uint64_t loop;      /* from --loop, or 0: no other loop's iterations arrive */
 	uint64_t n_written; /* for the format to count with */
 	struct map tracks;  /* of a trace */
 };

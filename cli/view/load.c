@@ -2,6 +2,8 @@
 #include "view/load.h"
 #include "insight/log.h"
 #include "util/fd.h"
+#include "util/parse.h"
+#include "view/words.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -145,6 +147,53 @@ const struct run_process *view_subject(const struct run *run, const char *argume
 			    run_process_main_loop((*job)->processes[i]))
 				return (*job)->processes[i];
 	return run_lead(run);
+}
+
+int view_parse_loop(const char *command, const char *text, uint64_t *ret_id)
+{
+	if (parse_count(text, ret_id) < 0 || *ret_id == 0)
+		return cli_usage(command,
+		                 "--loop takes an id from 'phasectl explain --loops', not '%s'",
+		                 text);
+	return 0;
+}
+
+static int fail_untimed(const struct run_loop *loop, const char *argument)
+{
+	const struct event_loop *about = loop->about;
+	struct phrase rounds = { "" };
+
+	if (about->rounds > 0 && loop->period_ns > 0)
+		rounds =
+			phrase_format("; %ju round%s of about %s counted", (uintmax_t)about->rounds,
+		                      plural(about->rounds), format_duration(loop->period_ns).text);
+	return cli_fail(
+		"%s has no steps of %s (%s%s): steps are kept only of main loops and of the levels that repeat them",
+		argument, words_loop(loop).text, about->verdict ?: "none has ended", rounds.text);
+}
+
+int view_choose_loop(const struct run_process *process, uint64_t id, const char *argument,
+                     const struct run_loop **ret)
+{
+	*ret = process ? run_process_loop(process, id) : NULL;
+	if (!*ret)
+		return cli_fail("%s has no loop %ju; 'phasectl explain --loops' lists them",
+		                argument, (uintmax_t)id);
+	return (*ret)->n_steps > 0 ? EXIT_SUCCESS : fail_untimed(*ret, argument);
+}
+
+int view_find_loop(const struct run *run, uint64_t id, const char *argument,
+                   const struct run_process **ret_process, const struct run_loop **ret_loop)
+{
+	const struct run_process *best = NULL;
+
+	FOREACH(job, run->jobs, run->n_jobs)
+		FOREACH(process, (*job)->processes, (*job)->n_processes)
+			if (run_process_loop(*process, id) &&
+			    (!best || run_process_outweighs(*process, best)))
+				best = *process;
+	*ret_process = best;
+	return view_choose_loop(best, id, argument, ret_loop);
 }
 
 int view_fail_no_loop(const struct run_process *process, const char *argument)

@@ -32,6 +32,17 @@ int view_read(const struct cli *cli, const char *argument, const struct view_sin
 /* The process that an argument means: that of a PID if it has steps, else run_lead(). Or NULL. */
 const struct run_process *view_subject(const struct run *run, const char *argument);
 
+/* Parses the argument of --loop. Returns 0 or EXIT_USAGE. */
+int view_parse_loop(const char *command, const char *text, uint64_t *ret_id);
+
+/* Finds a loop with steps, in the weightiest process that has it, or says why there is none. */
+int view_find_loop(const struct run *run, uint64_t id, const char *argument,
+                   const struct run_process **ret_process, const struct run_loop **ret_loop);
+
+/* The same in one process, which may be NULL. */
+int view_choose_loop(const struct run_process *process, uint64_t id, const char *argument,
+                     const struct run_loop **ret);
+
 /* Says why a process, which may be NULL, has no steps. Returns EXIT_FAILURE. */
 int view_fail_no_loop(const struct run_process *process, const char *argument);
 

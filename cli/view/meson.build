@@ -4,6 +4,7 @@ cli_sources += files(
   'csv.c',
   'document.c',
   'load.c',
+  'nest.c',
   'page.c',
   'prometheus.c',
   'screen.c',

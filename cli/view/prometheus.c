@@ -2,6 +2,7 @@
 
 /* Prometheus's text format, for node_exporter's textfile collector, which allows no timestamps. */
 
+#include "insight/forecast/eta.h"
 #include "insight/pace.h"
 #include "util/hash.h"
 #include "view/export.h"
@@ -16,6 +17,11 @@
 enum metric {
 	METRIC_RUNNING,
 	METRIC_STEPS,
+	METRIC_DONE,
+	METRIC_TOTAL,
+	METRIC_PROGRESS,
+	METRIC_REMAINING,
+	METRIC_AT_MOST,
 	METRIC_STEP,
 	METRIC_STEP_P95,
 	METRIC_WORK,
@@ -35,6 +41,12 @@ static const struct {
 } metrics[METRICS] = {
 	{ "running", "1 until the process ends or is detached." },
 	{ "iterations_total", "Steps of the main loop since the process was attached." },
+	{ "iterations_done", "Steps that the program has finished since it began." },
+	{ "iterations_planned", "Steps that it will take in all." },
+	{ "progress_ratio", "Share of those that it has finished." },
+	{ "remaining_seconds", "Forecast of the time that the other steps will take." },
+	{ "remaining_is_bound",
+	  "1 if it may finish sooner, as when the planned steps are a limit." },
 	{ "iteration_duration_seconds", "Median time of the latest steps." },
 	{ "iteration_slow_duration_seconds", "95th percentile of the time of the latest steps." },
 	{ "work_ratio", "Share of the latest steps that the leading thread worked." },
@@ -52,19 +64,36 @@ struct series {
 	double values[METRICS]; /* NaN for none */
 };
 
-static int measure(const struct run_process *process, struct series *ret)
+static void set_progress(const struct eta *eta, double *values)
 {
-	const struct run_loop *loop = run_process_latest_loop(process);
+	const struct progress *progress = &eta->progress;
+
+	if (progress_is_known(progress))
+		values[METRIC_DONE] = progress->done.value;
+	if (!progress->total)
+		return;
+	values[METRIC_TOTAL] = progress->total;
+	values[METRIC_PROGRESS] = fmin(progress->done.value / progress->total, 1);
+	values[METRIC_REMAINING] = eta->remaining_ns / 1e9;
+	values[METRIC_AT_MOST] = eta->at_most;
+}
+
+/* `chosen` is NULL for the loop that the process is in. */
+static int measure(const struct run_process *process, const struct run_loop *chosen,
+                   struct series *ret)
+{
+	const struct run_loop *loop = chosen ?: run_process_current_loop(process);
 	const struct event_status *status = process->status;
 	double *values = ret->values;
 	struct split split;
 	struct pace pace;
+	struct eta eta;
 
 	ret->process = process;
 	FOREACH(value, values, METRICS)
 		*value = NAN;
 	values[METRIC_RUNNING] = !process->ended && !process->job->end;
-	values[METRIC_STEPS] = run_process_iterations(process);
+	values[METRIC_STEPS] = chosen ? chosen->iterations : run_process_iterations(process);
 	values[METRIC_STALLED] =
 		values[METRIC_RUNNING] && run_process_open_alert(process, EVENT_STALL);
 	values[METRIC_SLOWED] =
@@ -76,8 +105,9 @@ static int measure(const struct run_process *process, struct series *ret)
 	if (!loop)
 		return 0;
 
-	if (pace_measure(loop, RECENT_STEPS, &pace) < 0)
+	if (pace_measure(loop, RECENT_STEPS, &pace) < 0 || eta_glance(process, loop, &eta) < 0)
 		return -ENOMEM;
+	set_progress(&eta, values);
 	split = blend_split(&pace.mean);
 	values[METRIC_STEP] = pace.median_ns / 1e9;
 	values[METRIC_STEP_P95] = pace.high_ns / 1e9;
@@ -136,14 +166,18 @@ static int finish(struct exporter *exporter)
 		const struct run_process *lead = run_job_lead(*job);
 
 		FOREACH(process, (*job)->processes, (*job)->n_processes) {
+			const struct run_loop *chosen =
+				exporter->loop ? run_process_loop(*process, exporter->loop) : NULL;
 			struct series *series;
 
-			if (*process != lead && !run_process_latest_loop(*process))
+			if (exporter->loop
+			            ? !chosen || chosen->n_steps == 0
+			            : *process != lead && !run_process_current_loop(*process))
 				continue;
 			series = map_ensure(&all,
 			                    hash_pair(hash_bytes((*job)->id, strlen((*job)->id)),
 			                              (*process)->pid));
-			if (!series || measure(*process, series) < 0)
+			if (!series || measure(*process, chosen, series) < 0)
 				return -ENOMEM;
 		}
 	}

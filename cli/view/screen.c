@@ -81,7 +81,7 @@ static void scroll_to(struct top_screen *screen, const struct board *board,
 
 int screen_draw(struct top_screen *screen, const struct run *run)
 {
-	CLEANUP(board_done) struct board board = { 0 };
+	CLEANUP(board_done) struct board board = { .bars = true };
 	size_t rows = MAX(LINES - 2, 0);
 	const struct run_job *selected;
 

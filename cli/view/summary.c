@@ -38,11 +38,15 @@ static void print_job(const struct run_job *job)
 
 static void print_pace(const struct study *study)
 {
-	const struct run_process *process = study->process;
 	const struct pace *pace = &study->slow.baseline.pace;
 	struct split split = blend_split(&pace->mean);
-	size_t others = 0;
 
+	if (*words_place(study->loop).text)
+		print_hanging(phrase_format("  loop %-6ju ", (uintmax_t)study->loop->id).text,
+		              words_place(study->loop).text);
+	if (progress_is_known(&study->eta.progress))
+		printf("  progress    %s\n",
+		       words_progress(&study->eta, text_is_terminal(stdout)).text);
 	printf("  steps       %ju", (uintmax_t)study->iterations);
 	if (study->iterations > study->loop->iterations)
 		printf("; the %ju at hand", (uintmax_t)study->loop->iterations);
@@ -60,13 +64,28 @@ static void print_pace(const struct study *study)
 		printf("  spent       %s working, %s blocked or spinning, %s waiting for a core\n",
 		       format_percent(split.work).text, format_percent(split.wait).text,
 		       format_percent(split.runqueue).text);
-	FOREACH(loop, process->loops, process->n_loops)
-		if (*loop != study->loop && (*loop)->n_steps > 0 && others++ < LOOPS_SHOWN)
-			printf("  loop %-6ju %ju iteration%s of %s%s\n", (uintmax_t)(*loop)->id,
-			       (uintmax_t)(*loop)->iterations, plural((*loop)->iterations),
-			       format_duration((double)(*loop)->total_ns / (*loop)->iterations)
-			               .text,
-			       (*loop)->main ? ", the main loop at another time" : "");
+}
+
+static void print_other_loops(const struct study *study)
+{
+	size_t others = 0;
+
+	FOREACH(item, study->process->loops, study->process->n_loops) {
+		const struct run_loop *loop = *item;
+		struct phrase place = words_place(loop);
+
+		if (loop == study->loop || loop->n_steps == 0 || others++ >= LOOPS_SHOWN)
+			continue;
+		print_hanging(
+			phrase_format("  loop %-6ju ", (uintmax_t)loop->id).text,
+			phrase_format(
+				"%ju iteration%s of %s%s%s%s", (uintmax_t)loop->iterations,
+				plural(loop->iterations),
+				format_duration((double)loop->total_ns / loop->iterations).text,
+				*place.text ? " in " : "", place.text,
+				loop->main_ns ? ", the main loop at another time" : "")
+				.text);
+	}
 	print_more(others, LOOPS_SHOWN);
 }
 
@@ -190,12 +209,14 @@ static void print_study(const struct run *run, const struct study *study)
 
 	puts(words_process(process, TEXT_COLUMNS - 26).text);
 	print_job(process->job);
-	if (study->loop)
+	if (study->loop) {
 		print_pace(study);
-	else
+		print_other_loops(study);
+	} else {
 		print_hanging("  steps       ", phrase_format("no loop was found%s%s",
 		                                              reason ? ": " : "", reason ?: "")
 		                                        .text);
+	}
 	print_findings(study);
 	if (study->loop)
 		print_patterns(&study->slow);

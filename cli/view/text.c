@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #define ELLIPSIS "..."
@@ -132,4 +133,23 @@ struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int colum
 			bars[unicode][(int)(7.49 * slowest_ns(steps + from, to - from) / top_ns)]);
 	}
 	return phrase;
+}
+
+struct phrase phrase_bar(double share, int columns)
+{
+	static const char *const cells[2][2] = { { "-", "#" }, { "░", "█" } };
+	bool unicode = streq(nl_langinfo(CODESET), "UTF-8");
+	int width = MIN(columns, TEXT_COLUMNS) - 2;
+	struct phrase phrase = { "[" };
+	char *at = phrase.text + 1;
+
+	for (int i = 0; i < width; i++)
+		at = stpcpy(at, cells[unicode][i + 1 <= share * width]);
+	*at = ']';
+	return phrase;
+}
+
+bool text_is_terminal(FILE *file)
+{
+	return isatty(fileno(file)) && !streq(getenv("TERM"), "dumb");
 }

@@ -5,6 +5,7 @@
 
 #include "util/format.h"
 #include "util/macro.h"
+#include <stdio.h>
 
 #define TEXT_COLUMNS 80
 
@@ -31,6 +32,12 @@ struct formatted format_percent_change(double fraction);
 /* Durations as bars that stand on zero: one column for each share of the steps, its slowest. */
 struct run_step;
 struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int columns);
+
+/* "[####------]", filled to a share of its width. */
+struct phrase phrase_bar(double share, int columns);
+
+/* Whether a person watches the output, on a screen that can be redrawn. */
+bool text_is_terminal(FILE *file);
 
 static inline const char *plural(uint64_t n)
 {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#define BAR_COLUMNS 12
 #define LABEL_COLUMNS 60
 #define PATTERNS_SHOWN 6
 
@@ -41,6 +42,48 @@ struct phrase words_steps(const struct study *study)
 	return phrase_format("%ju step%s of %s", (uintmax_t)study->iterations,
 	                     plural(study->iterations),
 	                     format_duration(study->slow.baseline.pace.median_ns).text);
+}
+
+struct phrase words_frame(const struct event_frame *frame)
+{
+	struct phrase function = phrase_fit(frame->function ?: "?", LABEL_COLUMNS);
+
+	if (!frame->file || !frame->line)
+		return function;
+	return phrase_format("%s at %s:%ju", function.text, basename(frame->file),
+	                     (uintmax_t)frame->line);
+}
+
+struct phrase words_place(const struct run_loop *loop)
+{
+	return loop->about->n_where > 0 ? words_frame(loop->about->where)
+	                                : phrase_fit(loop->marker, LABEL_COLUMNS);
+}
+
+struct phrase words_loop(const struct run_loop *loop)
+{
+	struct phrase place = words_place(loop);
+
+	return phrase_format("loop %ju%s%s", (uintmax_t)loop->id, *place.text ? " in " : "",
+	                     place.text);
+}
+
+struct phrase words_progress(const struct eta *eta, bool with_bar)
+{
+	const struct progress *progress = &eta->progress;
+	struct phrase bar = { "" }, total = { "" }, left = { "" };
+
+	if (progress->total)
+		total = phrase_format("%s of %s%s", progress->attached_late ? " or later" : "",
+		                      progress->total_is_limit ? "at most " : "",
+		                      format_count(progress->total).text);
+	if (progress->total && with_bar)
+		bar = phrase_bar(progress->done.value / progress->total, BAR_COLUMNS);
+	if (!isnan(eta->remaining_ns))
+		left = phrase_format("; %s%s left", eta->at_most ? "at most " : "",
+		                     format_duration(eta->remaining_ns).text);
+	return phrase_format("%s%sstep %s%s%s", bar.text, *bar.text ? " " : "",
+	                     format_count(progress->done.value).text, total.text, left.text);
 }
 
 struct phrase words_reason(const struct reason *reason)

@@ -15,6 +15,18 @@ struct phrase words_process(const struct run_process *process, int columns);
 /* "583 steps of 25.8 ms", for a study that has a loop. */
 struct phrase words_steps(const struct study *study);
 
+/* "solve at main.c:42". */
+struct phrase words_frame(const struct event_frame *frame);
+
+/* The head of a loop as above, or its marker, or nothing. */
+struct phrase words_place(const struct run_loop *loop);
+
+/* "loop 2 in solve at main.c:42". */
+struct phrase words_loop(const struct run_loop *loop);
+
+/* "step 412 of 600; 3 min 10 s left", as far as that is known. */
+struct phrase words_progress(const struct eta *eta, bool with_bar);
+
 /* "waiting for a core", "extra phase build_neighbours". */
 struct phrase words_reason(const struct reason *reason);
 

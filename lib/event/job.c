@@ -69,6 +69,7 @@ const struct field event_process_fields[] = {
 	FIELD(ranks, ID),
 	FIELD(existing, FLAG),
 	FIELD_STRUCT(ending, MERGED, event_ending_fields),
+	FIELD(limit_realtime_ns, ID),
 	{ 0 },
 };
 #undef SELF

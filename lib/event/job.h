@@ -71,8 +71,9 @@ struct event_process {
 	size_t n_command;
 	int64_t rank;
 	uint64_t ranks;
-	bool existing; /* it ran before the job began */
 	const struct event_ending *ending;
+	bool existing;              /* it ran before the job began */
+	uint64_t limit_realtime_ns; /* when its batch system will end it */
 };
 
 struct event_source {

@@ -37,9 +37,9 @@ static double share_of(const struct event_function *function)
 }
 
 /* The first run has the first say. Notes each label with the bit of its side. */
-static int learn(struct match *match, const struct run_process *process, unsigned side)
+static int learn(struct match *match, const struct run_process *process,
+                 const struct run_loop *loop, unsigned side)
 {
-	const struct run_loop *loop = run_process_main_loop(process);
 	CLEANUP(freep) struct study_phase *phases = NULL;
 	int n = study_weigh_phases(process, loop, loop->steps, loop->n_steps, &phases);
 
@@ -64,10 +64,11 @@ static int learn(struct match *match, const struct run_process *process, unsigne
 	return MIN(n, 0);
 }
 
-int match_init(struct match *match, const struct run_process *a, const struct run_process *b)
+int match_init(struct match *match, const struct run_process *a, const struct run_loop *loop_a,
+               const struct run_process *b, const struct run_loop *loop_b)
 {
 	*match = (struct match){ .homes = MAP_OF(struct home), .sides = MAP_OF(unsigned) };
-	return learn(match, a, 1) ?: learn(match, b, 2);
+	return learn(match, a, loop_a, 1) ?: learn(match, b, loop_b, 2);
 }
 
 void match_done(struct match *match)

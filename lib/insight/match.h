@@ -16,8 +16,9 @@ struct match {
 	struct map sides; /* by the hash of a label: a bit for each run that has it */
 };
 
-/* Both must have a main loop. Returns 0 or -ENOMEM; either way match_done() must follow. */
-int match_init(struct match *match, const struct run_process *a, const struct run_process *b);
+/* Returns 0 or -ENOMEM; either way match_done() must follow. */
+int match_init(struct match *match, const struct run_process *a, const struct run_loop *loop_a,
+               const struct run_process *b, const struct run_loop *loop_b);
 void match_done(struct match *match);
 
 /* Adds time in a phase, of either run or of a repeat of one, to the groups that it belongs to. */

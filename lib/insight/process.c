@@ -248,6 +248,7 @@ static int describe(struct run_process *process, const struct event_process *eve
 	process->existing |= event->existing;
 	process->ppid = event->ppid ?: process->ppid;
 	process->ranks = event->ranks ?: process->ranks;
+	process->limit_realtime_ns = event->limit_realtime_ns ?: process->limit_realtime_ns;
 	if (event->rank >= 0)
 		process->rank = event->rank;
 	return event->n_command > 0 ? set_command(process, event->command, event->n_command) : 0;
@@ -341,13 +342,37 @@ const struct run_loop *run_process_latest_loop(const struct run_process *process
 	return best;
 }
 
+bool run_loop_has_steps_to_go(const struct run_loop *loop)
+{
+	return loop->done && loop->done + 1 < loop->about->total && !loop->about->total_is_limit;
+}
+
+/* Its turn will come again if it has had one since the latest loop's first, or has steps to go. */
+static bool takes_turns(const struct run_loop *loop, const struct run_loop *latest)
+{
+	return loop->parent && loop->parent == latest->parent &&
+	       (loop->main_end_ns > latest->steps[0].end_ns || run_loop_has_steps_to_go(loop));
+}
+
+const struct run_loop *run_process_current_loop(const struct run_process *process)
+{
+	const struct run_loop *latest = run_process_latest_loop(process), *best = latest;
+
+	FOREACH(loop, process->loops, latest ? process->n_loops : 0)
+		if ((*loop)->main_ns > best->main_ns && takes_turns(*loop, latest))
+			best = *loop;
+	return best;
+}
+
 uint64_t run_process_iterations(const struct run_process *process)
 {
-	const struct run_loop *loop = run_process_latest_loop(process);
+	const struct event_status *status = process->status;
+	const struct run_loop *loop = run_process_current_loop(process);
+	const struct run_loop *told = status ? run_process_loop(process, status->main_loop) : NULL;
 	const struct run_step *last = loop ? &loop->steps[loop->n_steps - 1] : NULL;
 
 	return MAX(last ? last->index + last->count : 0,
-	           process->status ? process->status->iterations : 0);
+	           status && (!loop || !told || told == loop) ? status->iterations : 0);
 }
 
 const struct run_loop *run_process_loop(const struct run_process *process, uint64_t id)

@@ -69,6 +69,15 @@ static uint64_t job_key(const char *id)
 	return hash_bytes(id, id ? strlen(id) : 0);
 }
 
+const struct run_process *run_find_process(const struct run *run, const struct event *event)
+{
+	struct run_job **job = map_find(&run->job_by_id, job_key(event->job_id));
+	struct run_process **process =
+		job && *job ? map_find(&(*job)->process_by_pid, event->pid) : NULL;
+
+	return process ? *process : NULL;
+}
+
 void run_remove_job(struct run *run, struct run_job *job)
 {
 	size_t kept = 0;

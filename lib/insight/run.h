@@ -116,6 +116,7 @@ struct run_process {
 	char *name;    /* the program, without its folder; never NULL */
 	int64_t rank;  /* negative for none */
 	uint64_t ranks;
+	uint64_t limit_realtime_ns;
 	bool existing; /* it ran before the job began, so its first steps were not seen */
 	bool ended;
 	bool replaced; /* by an exec: the process lives on as a later one of the list */
@@ -196,6 +197,9 @@ int run_add(struct run *run, const struct event *event);
 /* Orders the steps and gives phase times to the last ones. Returns 0 or -ENOMEM. */
 int run_settle(struct run *run);
 
+/* The process that an event is about, or NULL. */
+const struct run_process *run_find_process(const struct run *run, const struct event *event);
+
 void run_remove_job(struct run *run, struct run_job *job);
 
 /* Frees the processes that have ended, all but the lead. */
@@ -226,6 +230,12 @@ const char *run_job_param(const struct run_job *job, const char *name);
 const struct run_loop *run_process_main_loop(const struct run_process *process);
 const struct run_loop *run_process_latest_loop(const struct run_process *process);
 
+/* The latest or, of several that take turns with it, the one with most time. Or NULL. */
+const struct run_loop *run_process_current_loop(const struct run_process *process);
+
+/* By the program's own count. */
+bool run_loop_has_steps_to_go(const struct run_loop *loop);
+
 /* The loop that an id belongs to, or NULL. */
 const struct run_loop *run_process_loop(const struct run_process *process, uint64_t id);
 
@@ -244,6 +254,12 @@ uint64_t run_process_iterations(const struct run_process *process);
 
 /* Lists an event's usage, which may be NULL, or zeros for ACCOUNTING_NONE. */
 enum accounting run_usage_values(const struct event_usage *usage, uint64_t ret[USAGE_KINDS]);
+
+/* The level around it has come round, and may yet turn out to be the main loop. */
+static inline bool run_loop_is_in_doubt(const struct run_loop *loop)
+{
+	return loop->parent && loop->about->code && loop->confidence < 0.5;
+}
 
 /* The time of one iteration. */
 static inline double run_step_ns(const struct run_step *step)

@@ -101,6 +101,7 @@ int study_init(struct study *study, const struct run *run, const struct run_proc
 		study->iterations = MAX(loop->iterations, last->index + last->count);
 	}
 	if ((study->loop && slow_steps_init(&study->slow, run, process, study->loop) < 0) ||
+	    eta_glance(process, loop, &study->eta) < 0 ||
 	    balance_of_ranks(run, process, &study->ranks) < 0 ||
 	    balance_of_threads(process, &study->threads) < 0)
 		return -ENOMEM;
@@ -165,6 +166,14 @@ int studies_init(struct studies *studies, const struct run *run)
 		               run_process_main_loop(process)) < 0)
 			return -ENOMEM;
 	return 0;
+}
+
+int studies_init_loop(struct studies *studies, const struct run *run,
+                      const struct run_process *process, const struct run_loop *loop)
+{
+	*studies = (struct studies){ .items = calloc(1, sizeof(struct study)) };
+	return studies->items ? study_init(&studies->items[studies->n++], run, process, loop)
+	                      : -ENOMEM;
 }
 
 void studies_done(struct studies *studies)

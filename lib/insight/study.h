@@ -4,6 +4,7 @@
 /* All that a report says of one program: a process, with the ranks that run in step with it. */
 
 #include "insight/findings.h"
+#include "insight/forecast/eta.h"
 #include "insight/slow.h"
 
 /* A phase's weight: in a step where the log tells, else in the whole process. */
@@ -17,6 +18,7 @@ struct study {
 	const struct run_process *process;
 	const struct run_loop *loop; /* NULL if none was found; then `slow` is empty */
 	uint64_t iterations; /* since the attach, also those whose events are no longer at hand */
+	struct eta eta;
 	struct slow_steps slow;
 	struct balance ranks;
 	struct balance threads;
@@ -51,4 +53,8 @@ struct studies {
 
 /* One for each program with a loop, or where no process has one, for the busiest. */
 int studies_init(struct studies *studies, const struct run *run);
+
+/* Only that of one loop. */
+int studies_init_loop(struct studies *studies, const struct run *run,
+                      const struct run_process *process, const struct run_loop *loop);
 void studies_done(struct studies *studies);

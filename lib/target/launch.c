@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/launch.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include <errno.h>
@@ -40,8 +41,8 @@ static size_t read_words(struct target_reader *reader, pid_t pid, enum proc_file
 	return held;
 }
 
-/* Negative unless the variable holds a plain number. */
-static int64_t find_number(const char *text, size_t size, const char *name)
+/* Negative unless the variable holds a plain number of at most so many digits. */
+static int64_t find_digits(const char *text, size_t size, const char *name, size_t digits_max)
 {
 	size_t length = strlen(name);
 
@@ -50,10 +51,16 @@ static int64_t find_number(const char *text, size_t size, const char *name)
 			const char *value = word + length + 1;
 			size_t digits = strspn(value, "0123456789");
 
-			return digits > 0 && digits < 10 && !value[digits] ? strtol(value, NULL, 10)
-			                                                   : -1;
+			return digits > 0 && digits <= digits_max && !value[digits]
+			               ? strtol(value, NULL, 10)
+			               : -1;
 		}
 	return -1;
+}
+
+static int64_t find_number(const char *text, size_t size, const char *name)
+{
+	return find_digits(text, size, name, 9);
 }
 
 /* A batch script and salloc's shell are task 0 too, but with no step id, or one of ten digits. */
@@ -63,20 +70,25 @@ static bool is_in_slurm_step(const char *text, size_t size)
 	       find_number(text, size, "SLURM_STEPID") >= 0;
 }
 
-static void read_rank(struct target_reader *reader, pid_t pid, struct launch *launch)
+static void read_environment(struct target_reader *reader, pid_t pid, struct launch *launch)
 {
 	CLEANUP(freep) char *text = reader ? malloc(ENVIRONMENT_SIZE_MAX) : NULL;
 	size_t size =
 		text ? read_words(reader, pid, PROC_FILE_ENVIRON, text, ENVIRONMENT_SIZE_MAX) : 0;
+	int64_t end_s;
 
 	if (size == 0)
 		return;
 
+	end_s = find_digits(text, size, "SLURM_JOB_END_TIME", 10);
+	launch->limit_realtime_ns =
+		end_s > 0 && end_s < INT64_MAX / (int64_t)NS_PER_S ? end_s * NS_PER_S : 0;
 	FOREACH(launcher, launchers, ELEMENTSOF(launchers)) {
 		int64_t rank = find_number(text, size, launcher->rank);
 		int64_t ranks = rank < 0 ? -1 : find_number(text, size, launcher->ranks);
 
-		if (rank == 0 && streq(launcher->rank, "SLURM_PROCID") && !is_in_slurm_step(text, size))
+		if (rank == 0 && streq(launcher->rank, "SLURM_PROCID") &&
+		    !is_in_slurm_step(text, size))
 			continue;
 		if (rank >= 0 && (ranks > rank || !launcher->needs_both)) {
 			launch->rank = rank;
@@ -98,7 +110,7 @@ int64_t launch_own_rank(void)
 	struct target_reader reader = { .open_proc = open_own_environment };
 	struct launch launch = { .rank = -1 };
 
-	read_rank(&reader, 0, &launch);
+	read_environment(&reader, 0, &launch);
 	return launch.rank;
 }
 
@@ -127,7 +139,7 @@ struct launch *launch_read(struct target_reader *reader, pid_t pid, const char *
 	}
 	launch = launch_new(text, size);
 	if (launch)
-		read_rank(reader, pid, launch);
+		read_environment(reader, pid, launch);
 	return launch;
 }
 
@@ -145,6 +157,7 @@ void launch_describe(const struct launch *launch, const char *words[LAUNCH_WORDS
 {
 	event->rank = launch->rank;
 	event->ranks = launch->ranks;
+	event->limit_realtime_ns = launch->limit_realtime_ns;
 	event->command = words;
 	event->n_command = 0;
 	for (const char *word = launch->text;

@@ -13,6 +13,7 @@
 struct launch {
 	int64_t rank; /* negative for none */
 	uint64_t ranks;
+	uint64_t limit_realtime_ns; /* 0 for none */
 	size_t size;
 	char text[]; /* the words, each terminated */
 };
@@ -29,6 +30,6 @@ struct launch *launch_copy(const struct launch *launch);
 /* The rank that the caller's own environment gives; negative for none. */
 int64_t launch_own_rank(void);
 
-/* Sets the command and ranks of an event, which then borrows from `launch` and `words`. */
+/* Sets the command, ranks and limit of an event, which then borrows from `launch` and `words`. */
 void launch_describe(const struct launch *launch, const char *words[LAUNCH_WORDS_MAX],
                      struct event_process *event);

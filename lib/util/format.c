@@ -47,6 +47,20 @@ struct formatted format_duration(double ns)
 	return format("%s%.0f d %02.0f h", sign, floor(s / 86400), fmod(floor(s / 3600), 24));
 }
 
+struct formatted format_count(double count)
+{
+	struct formatted result = { "" };
+	char digits[24], *out = result.text;
+	int n = snprintf(digits, sizeof(digits), "%.0f", fmin(fmax(count, 0), 0x1p64));
+
+	for (int i = 0; i < n; i++) {
+		if (i > 0 && (n - i) % 3 == 0)
+			*out++ = ',';
+		*out++ = digits[i];
+	}
+	return result;
+}
+
 struct formatted format_bytes(double bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL };

@@ -10,6 +10,9 @@ struct formatted {
 /* "850 us", "23.4 ms", "1.20 s", "4 min 10 s", "2 h 05 min", "3 d 04 h"; "-" for NaN. */
 struct formatted format_duration(double ns);
 
+/* "412", "20,000". */
+struct formatted format_count(double count);
+
 /* "512 B", "1.50 MiB"; "-" for NaN. */
 struct formatted format_bytes(double bytes);
 

@@ -28,6 +28,9 @@ static void check_event(const struct event *event)
 static void check_study(const struct run *run, const struct study *study)
 {
 	CLEANUP(comparison_done) struct comparison same = { 0 };
+	struct comparison_side side = { .run = run,
+		                        .process = study->process,
+		                        .loop = study->loop };
 	const struct pace *pace = &study->slow.baseline.pace;
 
 	if (!study->loop)
@@ -35,7 +38,7 @@ static void check_study(const struct run *run, const struct study *study)
 
 	REQUIRE(pace->median_ns > 0 && pace->median_ns <= pace->max_ns);
 	REQUIRE(study->slow.n_routine <= study->slow.n_slow && study->slow.n_slow <= pace->n_steps);
-	if (comparison_init(&same, run, study->process, run, study->process, NULL) == 0)
+	if (comparison_init(&same, side, side, NULL) == 0)
 		REQUIRE(same.step_ns.low <= 0 && same.step_ns.high >= 0);
 }
 

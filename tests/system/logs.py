@@ -1,5 +1,6 @@
 """Event logs whose truth is known."""
 import json
+from collections import Counter
 
 MS = 1_000_000
 LABELS = {1: "forces", 2: "rebuild"}
@@ -57,3 +58,33 @@ class Log:
     def save(self, path):
         path.write_text(self.text())
         return path
+
+
+class Nest(Log):
+    """Loops that were read from the code: loop N is at line 10 N. `counts` gives them `done`."""
+
+    def __init__(self, existing=False, counts=True, **keys):
+        super().__init__(**keys)
+        self.events.pop()
+        self.events[-1]["existing"] = existing
+        self.counts, self.done, self.indexes = counts, Counter(), Counter()
+
+    def loop(self, loop, **keys):
+        return self.emit("loop", **{
+            "loop": loop, "state": "changed" if self.indexes[loop] else "found", "main": True,
+            "method": "marker", "period_ns": MS, "code": hex(0xc0de + loop),
+            "where": [{"function": "train", "file": "/src/train.py", "line": 10 * loop}], **keys})
+
+    def round(self, loop, start):
+        self.done[loop] += 1
+        self.indexes[loop] += 1
+        return self.emit("iteration", loop=loop, index=self.indexes[loop] - 1, count=1,
+                         start_ns=start, end_ns=self.now, exact=True,
+                         done=self.done[loop] if self.counts else None)
+
+    def rounds(self, loop, n, ns):
+        for i in range(n):
+            start = self.now
+            self.now += ns + (i % 3 - 1) * 10_000
+            self.round(loop, start)
+        return self

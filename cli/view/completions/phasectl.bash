@@ -13,11 +13,11 @@ _phasectl_options() {
 	analyze) echo --accesses --all-samples --param= --total= ;;
 	top) echo --once --expand ;;
 	wait) echo --stalled --for= --iterations= --loop --timeout= ;;
-	explain) echo --top= --all --rank= --pid= --loop= ;;
-	report) echo --html= ;;
-	diff) echo --threshold= ;;
-	export) echo --format= ;;
-	eta) echo --total= --done= --deadline= ;;
+	explain) echo --top= --all --rank= --pid= --loop= --loops ;;
+	report) echo --html= --loop= ;;
+	diff) echo --threshold= --loop= ;;
+	export) echo --format= --loop= ;;
+	eta) echo --total= --done= --deadline= --loop= ;;
 	model) echo --predict= --use= --mixed --extrap= ;;
 	tune) echo --param= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;

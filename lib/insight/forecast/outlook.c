@@ -135,15 +135,6 @@ static struct belief hypothesis_predict(const struct hypothesis *hypothesis, dou
 	                               shape_variance(hypothesis) * shape * shape);
 }
 
-/* What passes between two consecutive steps will pass again, so it counts. */
-static double step_cost_ns(const struct run_step *steps, size_t i)
-{
-	bool follows = i > 0 && steps[i].index == steps[i - 1].index + steps[i - 1].count;
-
-	return (double)(steps[i].end_ns - steps[i].start_ns) +
-	       (follows ? (double)less_by(steps[i].start_ns, steps[i - 1].end_ns) : 0);
-}
-
 static bool make_blocks(struct outlook *outlook, const struct run_step *steps, size_t n,
                         double blocks[BLOCKS_MAX])
 {
@@ -153,7 +144,7 @@ static bool make_blocks(struct outlook *outlook, const struct run_step *steps, s
 	if (!ns)
 		return false;
 	for (size_t i = 0; i < n; i++) {
-		total_ns += ns[i] = step_cost_ns(steps, i);
+		total_ns += ns[i] = outlook_cost_ns(steps, i);
 		iterations += steps[i].count;
 	}
 	if (iterations == n)

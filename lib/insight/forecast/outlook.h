@@ -10,6 +10,15 @@
 
 struct outlook;
 
+/* A step's time, with what passed since the one before it: that will pass again. */
+static inline double outlook_cost_ns(const struct run_step *steps, size_t i)
+{
+	bool follows = i > 0 && steps[i].index == steps[i - 1].index + steps[i - 1].count;
+
+	return (double)(steps[i].end_ns - steps[i].start_ns) +
+	       (follows ? (double)less_by(steps[i].start_ns, steps[i - 1].end_ns) : 0);
+}
+
 /* Needs OUTLOOK_STEPS_MIN steps. Returns NULL when out of memory. */
 struct outlook *outlook_new(const struct run_step *steps, size_t n_steps);
 void outlook_free(struct outlook *outlook);

@@ -130,23 +130,3 @@ int parts_split(struct parts *parts, const struct run_process *process, const st
 	take_from_computation(parts, foreign * step_ns - foreign_ns, ret_ns);
 	return 0;
 }
-
-static bool has_code(const struct run_process *process, const struct run_phase *phase)
-{
-	FOREACH(other, process->phases, process->n_phases)
-		if (streq(other->label, phase->label) ||
-		    overlap(other->profile, phase->profile) > 0)
-			return true;
-	return false;
-}
-
-double parts_likeness(const struct run_process *process, const struct run_process *other)
-{
-	double shared_ns = 0, total_ns = 0;
-
-	FOREACH(phase, process->phases, process->n_phases) {
-		total_ns += phase->span_ns;
-		shared_ns += has_code(other, phase) ? phase->span_ns : 0;
-	}
-	return total_ns > 0 && other->n_phases > 0 ? shared_ns / total_ns : NAN;
-}

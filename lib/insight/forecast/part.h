@@ -37,6 +37,3 @@ void parts_init(struct parts *parts);
  */
 int parts_split(struct parts *parts, const struct run_process *process, const struct run_loop *loop,
                 const struct pace *pace, double foreign, double ret_ns[PARTS_MAX]);
-
-/* The share of a process's time in phases whose code another also ran; NaN if unknown. */
-double parts_likeness(const struct run_process *process, const struct run_process *other);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/forecast/survey.h"
 #include "insight/crowd.h"
+#include "insight/identity.h"
 #include "util/array.h"
 #include "util/parse.h"
 #include <errno.h>
 
 #define STEPS_MIN 3
-
-/* Two scripts share their interpreter's start-up, but not this much of their time. */
-#define LIKENESS_MIN 0.25
 
 struct value value_from_text(const char *text)
 {
@@ -169,6 +167,29 @@ static bool same_categories(const struct survey *survey, const struct survey_row
 	return true;
 }
 
+/* The runs differ in size, so the length of a step says nothing of which loop it is. */
+static int identify(const struct survey_row *row, struct loop_identity *ret)
+{
+	int r = loop_identify(row->process, run_process_main_loop(row->process), ret);
+
+	ret->step_ns = NAN;
+	return r;
+}
+
+static int check_loops(const struct survey_row *a, const struct survey_row *b, bool one_category,
+                       struct error *error)
+{
+	struct loop_identity of_a, of_b;
+
+	if (identify(a, &of_a) < 0 || identify(b, &of_b) < 0)
+		return error_set(error, -ENOMEM, "%m");
+	if (loop_is_same(&of_a, &of_b) || !(one_category || (of_a.code && of_b.code)))
+		return 0;
+	return error_set(error, -EXDEV, "the logs are of different %s: %s has %s, and %s has %s",
+	                 of_a.code && of_b.code ? "loops" : "programs or loops", a->origin,
+	                 of_a.name, b->origin, of_b.name);
+}
+
 int survey_check_alike(const struct survey *survey, struct error *error)
 {
 	const struct survey_row *first = survey->rows;
@@ -176,24 +197,22 @@ int survey_check_alike(const struct survey *survey, struct error *error)
 	FOREACH(row, survey->rows, survey->n_rows) {
 		const struct run_process *a = first->process, *b = row->process;
 		const char *cpu_a = a->job->start->cpu, *cpu_b = b->job->start->cpu;
+		bool one_category = same_categories(survey, first, row);
+		int r;
 
 		if (cpu_a && cpu_b && !streq(cpu_a, cpu_b))
 			return error_set(
 				error, -EXDEV,
 				"the logs are of different machines: %s ran on %s, and %s on %s",
 				first->origin, cpu_a, row->origin, cpu_b);
-		if (!same_categories(survey, first, row))
-			continue;
-		if (!streq(a->name, b->name))
+		if (one_category && !streq(a->name, b->name))
 			return error_set(
 				error, -EXDEV,
 				"the logs are of different programs: %s ran %s, and %s ran %s",
 				first->origin, a->name, row->origin, b->name);
-		if (fmax(parts_likeness(a, b), parts_likeness(b, a)) < LIKENESS_MIN)
-			return error_set(
-				error, -EXDEV,
-				"the logs are of different programs: %s and %s have hardly any code in common",
-				first->origin, row->origin);
+		r = check_loops(first, row, one_category, error);
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }

@@ -62,7 +62,7 @@ void survey_done(struct survey *survey);
 int survey_add(struct survey *survey, const struct run_process *process, const char *origin,
                struct error *error);
 
-/* -EXDEV unless all rows are of one program on one kind of machine. */
+/* -EXDEV unless all rows are of one loop of one program, on one kind of machine. */
 int survey_check_alike(const struct survey *survey, struct error *error);
 
 /* Returns the variable's index, or -1. */

@@ -38,7 +38,8 @@ static double mean_margin(const struct pace *pace)
 	return moments_margin(&means, NULL, INTERVAL_CONFIDENCE);
 }
 
-int trial_read(const struct run_loop *loop, double rival_ns, struct trial_reading *ret)
+int trial_read(const struct run_loop *loop, double rival_ns, bool suspect,
+               struct trial_reading *ret)
 {
 	double mean_ns, margin_ns, span_ns, easing;
 	struct pace pace;
@@ -58,7 +59,9 @@ int trial_read(const struct run_loop *loop, double rival_ns, struct trial_readin
 	ret->step_ns =
 		(struct estimate){ mean_ns, fmax(mean_ns - margin_ns, 0), mean_ns + margin_ns };
 	ret->iterations = loop->iterations;
-	ret->enough = ret->step_ns.low > LOSER_FACTOR * rival_ns ||
+	if ((suspect || run_loop_is_in_doubt(loop)) && span_ns < SUSPECT_SPAN_NS)
+		return 0;
+	ret->enough = suspect || ret->step_ns.low > LOSER_FACTOR * rival_ns ||
 	              (span_ns >= (mean_ns >= SUSPECT_FACTOR * rival_ns ? SPAN_MIN_NS
 	                                                                : SUSPECT_SPAN_NS) &&
 	               margin_ns <= PRECISION * fmax(easing, 1) * mean_ns);

@@ -12,5 +12,9 @@ struct trial_reading {
 	bool enough;
 };
 
-/* `rival_ns` is the best step time so far, or NaN. Returns 0 or -ENOMEM. */
-int trial_read(const struct run_loop *loop, double rival_ns, struct trial_reading *ret);
+/*
+ * `rival_ns` is the best step time so far, or NaN. A `suspect` loop is not that of the other
+ * trials, and is read only for as long as theirs may yet be found. Returns 0 or -ENOMEM.
+ */
+int trial_read(const struct run_loop *loop, double rival_ns, bool suspect,
+               struct trial_reading *ret);

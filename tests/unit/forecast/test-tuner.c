@@ -103,7 +103,7 @@ static size_t steps_until_enough(double noise, double rival_ns)
 			                   .count = 1,
 			                   .start_ns = loop.total_ns };
 		step->end_ns = loop.total_ns += (uint64_t)(2e7 * exp(noise * rng_normal(&rng)));
-		ck_assert_int_eq(trial_read(&loop, rival_ns, &reading), 0);
+		ck_assert_int_eq(trial_read(&loop, rival_ns, false, &reading), 0);
 	}
 	ck_assert_double_eq_tol(reading.step_ns.value, 2e7, 3e6);
 	return loop.n_steps;

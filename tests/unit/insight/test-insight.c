@@ -138,6 +138,13 @@ static void write_correlated(struct writer *writer, double mean_ms)
 	main_loop(writer);
 }
 
+static struct comparison_side side_of(struct writer *writer)
+{
+	return (struct comparison_side){ .run = &writer->run,
+		                         .process = run_lead(&writer->run),
+		                         .loop = main_loop(writer) };
+}
+
 START_TEST(the_interval_of_a_change_holds_the_truth)
 {
 	int covered = 0;
@@ -149,9 +156,7 @@ START_TEST(the_interval_of_a_change_holds_the_truth)
 
 		write_correlated(&a, 20);
 		write_correlated(&b, 21);
-		ck_assert_int_eq(comparison_init(&comparison, &a.run, run_lead(&a.run), &b.run,
-		                                 run_lead(&b.run), NULL),
-		                 0);
+		ck_assert_int_eq(comparison_init(&comparison, side_of(&a), side_of(&b), NULL), 0);
 		ck_assert_double_gt(comparison.step_ns.low, 0);
 		covered += comparison.step_ns.low <= MS && comparison.step_ns.high >= MS;
 	}

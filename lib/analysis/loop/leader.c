@@ -7,13 +7,17 @@
 
 #include "analysis/loop/leader.h"
 
+/* Elections come often at first, while there is little to throw away. */
+#define FIRST_ELECTION_SAMPLES 16
 #define ELECTION_SAMPLES 128
 #define FAVOUR 6
 #define THREADS_MAX 4096
 
 void leader_init(struct leader *leader, pid_t pid)
 {
-	*leader = (struct leader){ .tid = pid, .pid = pid, .recent = MAP_OF(uint64_t) };
+	*leader = (struct leader){
+		.tid = pid, .pid = pid, .recent = MAP_OF(uint64_t), .term = FIRST_ELECTION_SAMPLES
+	};
 }
 
 void leader_done(struct leader *leader)
@@ -51,10 +55,11 @@ bool leader_sample(struct leader *leader, const struct sample *sample, bool hold
 		*cpu_ns += sample->weight_ns;
 
 	/* With many threads, each needs a few samples before they can be compared. */
-	if (++leader->n_samples < MAX(ELECTION_SAMPLES, 8 * leader->recent.count))
+	if (++leader->n_samples < MAX(leader->term, 8 * leader->recent.count))
 		return false;
 
 	leader->n_samples = 0;
+	leader->term = MIN(2 * leader->term, ELECTION_SAMPLES);
 	elected = elect(leader);
 	if (!hold)
 		leader->tid = elected;

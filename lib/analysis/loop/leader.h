@@ -11,6 +11,7 @@ struct leader {
 	pid_t pid;
 	struct map recent; /* tid -> CPU time, halved now and then */
 	unsigned n_samples;
+	unsigned term; /* samples from one election to the next */
 };
 
 void leader_init(struct leader *leader, pid_t pid);

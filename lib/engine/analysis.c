@@ -19,6 +19,10 @@
 #define BYSTANDER_SHARE 0.05
 #define RECENT_NS NS_PER_S
 
+/* Among many, a process is looked at once it has earned that with CPU time, or has waited long. */
+#define CROWD_TICK_CPU_NS (25 * NS_PER_MS)
+#define CROWD_TICK_MAX_NS NS_PER_S
+
 #define STATUS_SEARCHING_NS NS_PER_S
 #define STATUS_TRACKING_NS (2 * NS_PER_S)
 #define PROFILE_PHASES 12
@@ -69,6 +73,9 @@ struct analysis {
 	struct recent recent; /* with that of its forks */
 	bool bystander;       /* and without a loop */
 	bool had_loop;        /* at the last tick */
+	struct demand demand;
+	uint64_t ticked_ns;
+	uint64_t unticked_cpu_ns;
 	uint64_t next_status_ns;
 	enum activity activity;
 	enum activity reported;
@@ -165,6 +172,7 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack)
 {
 	analysis->n_samples++;
+	analysis->unticked_cpu_ns += sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
 	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
 	analysis_credit(analysis, sample);
@@ -280,7 +288,7 @@ static void demand_for_folding(const struct analysis *analysis, const struct lin
 	uint64_t learning_ns = CLAMP(FOLD_STEPS * line->period_ns, FOLD_NS, FOLD_MAX_NS);
 	double rate_hz = FOLD_HZ * fmin(course_surprise(analysis->course) / SURPRISE_FULL, 1);
 
-	if (line->period_ns < BATCH_PERIOD_NS)
+	if (line_is_batched(line))
 		return;
 
 	/* A loop that replaces another has only its new boundary to learn. */
@@ -341,12 +349,22 @@ static void tick_detectors(struct analysis *analysis, const struct analysis *par
 	analysis->had_loop = detectors_main(analysis->detectors);
 }
 
+static bool can_wait(const struct analysis *analysis, uint64_t now_ns)
+{
+	return analysis->job->crowded && analysis->unticked_cpu_ns < CROWD_TICK_CPU_NS &&
+	       now_ns - analysis->ticked_ns < CROWD_TICK_MAX_NS &&
+	       !detectors_prompt(analysis->detectors);
+}
+
 struct demand analysis_tick(struct analysis *analysis, const struct analysis *parent,
                             uint64_t now_ns, const struct busiest *busiest,
                             const struct marker_budget *budget)
 {
 	const struct line *line;
 	struct demand demand;
+
+	if (can_wait(analysis, now_ns))
+		return analysis->demand;
 
 	tick_detectors(analysis, parent, now_ns, busiest, budget);
 	classify_overdue(analysis, less_by(now_ns, OVERDUE_NS));
@@ -355,7 +373,10 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 
 	if (line) {
 		analysis->activity = ACTIVITY_TRACKING;
-		predict(analysis, line, demand.tick_ns);
+		predict(analysis, line,
+		        analysis->job->crowded ? CLAMP(now_ns - analysis->ticked_ns, demand.tick_ns,
+		                                       CROWD_TICK_MAX_NS)
+		                               : demand.tick_ns);
 		demand_for_folding(analysis, line, now_ns, &demand);
 	} else if (analysis->bystander || less_by(now_ns, analysis->last_sample_ns) > IDLE_NS) {
 		analysis->activity = ACTIVITY_IDLE;
@@ -365,6 +386,9 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		                                                              : ACTIVITY_SEARCHING;
 	}
 	analysis->activity = account_hold(analysis->account) ?: analysis->activity;
+	analysis->demand = demand;
+	analysis->ticked_ns = now_ns;
+	analysis->unticked_cpu_ns = 0;
 	demand.tick_ns = MIN(demand.tick_ns, less_by(stall_tick(analysis->stall, now_ns), now_ns));
 	return demand;
 }

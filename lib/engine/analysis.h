@@ -24,6 +24,7 @@ struct job_context {
 	size_t n_counters;
 	struct hindrances hindrances;
 	bool starved; /* the budget allows far fewer samples than are asked for */
+	bool crowded; /* it has many processes */
 };
 
 /* `parent` is that of the process which it is a copy of, or NULL. */

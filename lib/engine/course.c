@@ -50,7 +50,7 @@ void course_step(struct course *course, const struct step *step,
 bool course_predict(struct course *course, const struct line *line, uint64_t ahead,
                     uint64_t phases[static PHASES_MAX], struct event_prediction *ret)
 {
-	bool batched = line->period_ns < BATCH_PERIOD_NS || ahead > PREDICTIONS_AHEAD_MAX;
+	bool batched = line_is_batched(line) || ahead > PREDICTIONS_AHEAD_MAX;
 
 	if (course->loop != line->told.loop)
 		return false;

@@ -18,6 +18,10 @@
 /* With less than this share of the rate that it asks for, a search may fail for that alone. */
 #define STARVED_SHARE 0.25
 
+/* More processes may share few cores, and ticks by the clock would then cost more than they earn.
+ */
+#define CROWD_PROCESSES 8
+
 /* Gaps of one kind are added up for so long. */
 #define GAP_EVERY_NS (250 * NS_PER_MS)
 
@@ -342,6 +346,7 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 	advance(engine, now_ns);
 	if (costs)
 		budget_settle(&engine->budget, costs);
+	engine->job.crowded = engine->analyses.count > CROWD_PROCESSES;
 	marker_budget = budget_for_markers(&engine->budget, engine->job.options.prefetch);
 	if (engine->now_ns - engine->gap_ns >= GAP_EVERY_NS)
 		emit_gaps(engine);

@@ -107,6 +107,7 @@ static void flush(struct line *line, struct reporter *reporter)
 {
 	struct step step = line->open;
 
+	line->queued_ns = 0;
 	if (step.count == 0)
 		return;
 
@@ -181,6 +182,7 @@ void line_boundary(struct line *line, struct reporter *reporter, const struct bo
 	open->done = boundary->done;
 	open->takes_turns = boundary->takes_turns;
 	open->exact &= boundary->exact;
-	if (line->period_ns >= BATCH_PERIOD_NS || open->end_ns - open->start_ns >= BATCH_NS)
+	line->queued_ns += boundary->queued_ns;
+	if (!line_is_batched(line) || open->end_ns - open->start_ns >= BATCH_NS + line->queued_ns)
 		flush(line, reporter);
 }

@@ -9,7 +9,8 @@
 
 #include "model/step.h"
 
-/* Past 250 iterations a second, one step stands for as many as fill this time. */
+/* Past 250 iterations a second, one step stands for as many as fill this time. Waits for a core do
+ * not count: they would make a crowded job pay for an event each round. */
 #define BATCH_PERIOD_NS 4000000
 #define BATCH_NS 20000000
 
@@ -18,6 +19,7 @@ struct boundary {
 	uint64_t time_ns;
 	uint64_t count; /* iterations since the previous boundary; 0 where that is unknown */
 	uint64_t done;
+	uint64_t queued_ns; /* since the previous boundary: waiting for a core, where known */
 	bool exact;
 	bool takes_turns;
 };
@@ -27,6 +29,8 @@ struct line {
 	bool live;
 	struct event_loop told; /* the latest event, without what it pointed to but the verdict */
 	uint64_t period_ns;
+	uint64_t own_period_ns; /* without waits for a core; 0 where that is unknown */
+	uint64_t queued_ns;     /* of the open step */
 	uint64_t iterations;
 	uint64_t covered_ns; /* as the main loop */
 	uint64_t first_found_ns;
@@ -47,6 +51,11 @@ struct reporter {
 	struct line last;    /* the latest main loop that is one no more */
 	struct line longest; /* of all those */
 };
+
+static inline bool line_is_batched(const struct line *line)
+{
+	return MIN(line->period_ns, line->own_period_ns ?: UINT64_MAX) < BATCH_PERIOD_NS;
+}
 
 /* Whether the user should hear of it: it is new, or has changed by more than noise. */
 bool line_has_news(const struct line *line, const struct event_loop *loop);

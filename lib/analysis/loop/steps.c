@@ -56,6 +56,9 @@ static void add_boundary(struct level *level, struct reporter *reporter, struct 
 	boundary.time_ns = at.time_ns;
 	if (cursor->last.time_ns == 0)
 		boundary.count = 0;
+	boundary.queued_ns = less_by(less_by(at.time_ns, cursor->last.time_ns),
+	                             less_by(at.own_ns, cursor->last.own_ns));
+	level->line.own_period_ns = (uint64_t)level->verdict.mean_ns;
 	cursor->last = at;
 	cursor->paused_ns = 0;
 	boundary.takes_turns = level->takes_turns;

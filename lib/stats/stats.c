@@ -3,6 +3,9 @@
 #include "util/macro.h"
 #include <math.h>
 
+/* Up to so many, sorting by insertion is several times quicker than qsort()'s calls. */
+#define INSERTION_MAX 128
+
 void moments_add(struct moments *moments, double value)
 {
 	double distance = value - moments->mean;
@@ -36,8 +39,18 @@ static int compare_doubles(const void *a, const void *b)
 
 void stats_sort(double *values, size_t n)
 {
-	if (n > 1)
+	if (n > INSERTION_MAX) {
 		qsort(values, n, sizeof(*values), compare_doubles);
+		return;
+	}
+	for (size_t i = 1; i < n; i++) {
+		double value = values[i];
+		size_t at = i;
+
+		for (; at > 0 && values[at - 1] > value; at--)
+			values[at] = values[at - 1];
+		values[at] = value;
+	}
 }
 
 double stats_quantile(const double *sorted, size_t n, double probability)

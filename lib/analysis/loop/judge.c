@@ -13,6 +13,7 @@
 
 #include "analysis/loop/judge.h"
 #include "stats/stats.h"
+#include <float.h>
 #include <math.h>
 
 #define ALIKE_SHARE 0.8
@@ -53,13 +54,15 @@ static struct cluster find_cluster(double *values, size_t n_values, size_t n, do
 			most = end - low;
 			best.low = values[low];
 		}
-		for (size_t m = (size_t)ceil(ALIKE_SHARE * (double)n); low + m <= end; m++) {
-			double width = fmax(values[low + m - 1] - values[low], WIDTH_MIN);
-			double q = ALIKE_SHARE * width / width_max;
+	}
+	for (size_t m = MAX((size_t)ceil(ALIKE_SHARE * (double)n), 1); m <= most; m++) {
+		double width = width_max, q;
 
-			best.support = fmax(best.support,
-			                    (double)(n - 1) * divergence((double)m / (double)n, q));
-		}
+		for (size_t low = 0; low + m <= n_values; low++)
+			width = MIN(width, values[low + m - 1] - values[low]);
+		q = ALIKE_SHARE * fmax(width, WIDTH_MIN) / width_max;
+		best.support =
+			fmax(best.support, (double)(n - 1) * divergence((double)m / (double)n, q));
 	}
 	if ((double)most < ALIKE_SHARE * (double)n)
 		best.support = -(double)n * divergence((double)most / (double)n, ALIKE_SHARE);
@@ -141,7 +144,7 @@ struct verdict judge(const struct evidence *evidence)
 	}
 
 	measure(evidence, cluster.low, &verdict);
-	if (evidence->n_rounds > 1)
+	if (evidence->n_rounds > 1 && exp(-support) > DBL_EPSILON)
 		support = fmax(support, gradual_support(evidence));
 	verdict.certainty = support > 0 ? -expm1(-support) : 0;
 

@@ -355,7 +355,7 @@ static void release(struct tracker *tracker, size_t index)
 	tracker->counted[index] = tracker->counted[--tracker->n_counted];
 }
 
-/* Other failures pass, as when the thread has just ended. */
+/* Other failures pass. A thread that has just ended is no cause to search its samples. */
 static void arm(struct tracker *tracker, struct level *level, uint64_t now_ns)
 {
 	struct marker_request request = {
@@ -379,7 +379,7 @@ static void arm(struct tracker *tracker, struct level *level, uint64_t now_ns)
 	} else if (r == -ENOSPC) {
 		go_blind(tracker, "no debug register is free",
 		         now_ns + (REST_NS << REST_DOUBLINGS_MAX));
-	} else {
+	} else if (r != -ESRCH) {
 		go_blind(tracker, "a breakpoint could not be set", now_ns + REST_NS);
 	}
 }

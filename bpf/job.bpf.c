@@ -67,6 +67,8 @@ struct view {
 	__u32 job;
 	__u32 off_rate_score;
 	__u64 sampled_ns; /* run_ns at the latest sample */
+	__u64 seen_ns;    /* when that was, or that of a sleep */
+	__u32 sleeps;
 	struct ration waits;
 	bool reported;
 };
@@ -441,6 +443,8 @@ int on_timer(struct bpf_perf_event_data *context)
 	cpu_ns = outlet.view->sampled_ns ? thread->run_ns - outlet.view->sampled_ns
 	                                 : context->sample_period;
 	outlet.view->sampled_ns = thread->run_ns | 1;
+	outlet.view->seen_ns = thread->since_ns;
+	outlet.page->sampled_ns += cpu_ns;
 
 	stack = outlet.page->stacks && outlet_fill(&outlet) < FILL_STACKS;
 	guide = guide_find(outlet.page, thread->pid);
@@ -457,9 +461,56 @@ int on_timer(struct bpf_perf_event_data *context)
 
 	sample->kernel = (context->regs.cs & 3) == 0;
 	sample->cpu_ns = cpu_ns < SAMPLE_CPU_MAX_NS ? cpu_ns : SAMPLE_CPU_MAX_NS;
+	sample->asleep = false;
 	sample->off_rate = is_off_rate(outlet.view, cpu_ns, outlet.page->period_ns);
 	record_submit(&outlet, sample, thread->since_ns, false);
 	return 0;
+}
+
+/* For the task that is still the current one. Global, so that it is verified once. */
+__noinline int sample_sleep(__u64 place)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_find(task);
+	__s32 pid = thread ? thread->pid : 0;
+	const struct wire_process *process = bpf_map_lookup_elem(&processes, &pid);
+	const struct chain_guide *guide;
+	struct wire_sample *sample;
+	struct outlet outlet;
+
+	if (!thread || !process || place >= WIRE_JOBS_MAX ||
+	    !outlet_find(thread, process, place, &outlet) || !outlet.page->stacks ||
+	    outlet_fill(&outlet) >= FILL_STACKS)
+		return 0;
+
+	outlet.view->seen_ns = thread->since_ns;
+	if (!ration_take(&outlet.page->sleeps,
+	                 outlet.page->sampled_ns + thread->since_ns / SLEEP_SAMPLE_BURST,
+	                 SLEEP_SAMPLE_INTERVAL_NS, SLEEP_SAMPLE_BURST))
+		return 0;
+
+	guide = guide_find(outlet.page, pid);
+	sample = guide ? sample_begin(&outlet, thread, task, guide, CHAIN_LINKS_MAX, true)
+	               : sample_begin(&outlet, thread, task, NULL, 0, true);
+	if (!sample)
+		return 0;
+
+	sample->kernel = sample->asleep = true;
+	sample->off_rate = false;
+	sample->cpu_ns = 0;
+	record_submit(&outlet, sample, thread->since_ns, false);
+	return 0;
+}
+
+static void main_thread_sleeps(struct thread *thread)
+{
+	for (__u64 place = 0; place < WIRE_JOBS_MAX; place++) {
+		struct view *view = &thread->views[place];
+
+		if (view->job && ++view->sleeps > SLEEP_SAMPLE_AFTER &&
+		    thread->since_ns - view->seen_ns > SLEEP_SAMPLE_INTERVAL_NS)
+			sample_sleep(place);
+	}
 }
 
 static void switch_out(struct task_struct *task, bool preempted)
@@ -473,6 +524,9 @@ static void switch_out(struct task_struct *task, bool preempted)
 	thread->woken_ns = preempted || task->__state == TASK_RUNNING ? thread->since_ns : 0;
 	if (thread->run_ns - thread->settled_ns >= SETTLE_AFTER_NS)
 		thread_settle(thread, task);
+	if (thread->woken_ns == 0 && thread->tid == thread->pid &&
+	    !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		main_thread_sleeps(thread);
 }
 
 static void report_wait(struct thread *thread, const struct wire_process *process, __u64 place,

@@ -20,6 +20,17 @@
 #define PROMPT_INTERVAL_NS 2000000000
 #define PROMPT_BURST 32
 
+/*
+ * A main thread that mostly waits is hardly ever sampled, so its stack is taken as it goes to
+ * sleep. The job earns such a sample by running for this long, or by a sixteenth of the time that
+ * passes.
+ */
+#define SLEEP_SAMPLE_INTERVAL_NS 100000000
+#define SLEEP_SAMPLE_BURST 16
+
+/* A shell or a compiler's driver sleeps too seldom to have a loop. */
+#define SLEEP_SAMPLE_AFTER 16
+
 /* A token bucket in one word. Start from zero. */
 struct ration {
 	__u64 earned_ns; /* the time by which all that was taken will have been earned */

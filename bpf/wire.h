@@ -37,6 +37,8 @@ struct wire_shared {
 	struct ration waits;
 	struct ration wakes;
 	struct ration execs;
+	struct ration sleeps;
+	__u64 sampled_ns;
 
 	/* From the reader. */
 	__s32 guided[WIRE_GUIDES]; /* pids, with 0 for a free place */
@@ -89,6 +91,7 @@ struct wire_sample {
 	__u8 off_rate : 1; /* its thread keeps being sampled at another period than the shared one
 	                    */
 	__u8 has_chain : 1;
+	__u8 asleep : 1;
 	__u8 copies[] __attribute__((aligned(8))); /* the chain, and then the stack */
 };
 

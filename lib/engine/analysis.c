@@ -171,6 +171,11 @@ void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
 void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack)
 {
+	if (sample->asleep) {
+		detectors_sample(analysis->detectors, sample, stack);
+		return;
+	}
+
 	analysis->n_samples++;
 	analysis->unticked_cpu_ns += sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
@@ -338,8 +343,8 @@ static void tick_detectors(struct analysis *analysis, const struct analysis *par
 		detectors_suspend(analysis->detectors, refusal, now_ns);
 		stall_loop_void(analysis->stall);
 		analysis->reporter.longest = (struct line){ 0 };
-	} else if (!analysis->bystander) {
-		detectors_tick(analysis->detectors, now_ns, budget);
+	} else {
+		detectors_tick(analysis->detectors, now_ns, analysis->bystander, budget);
 	}
 
 	if (analysis->had_loop && !detectors_main(analysis->detectors)) {
@@ -366,6 +371,7 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 	if (can_wait(analysis, now_ns))
 		return analysis->demand;
 
+	analysis->last_sample_ns = analysis->last_sample_ns ?: now_ns;
 	tick_detectors(analysis, parent, now_ns, busiest, budget);
 	classify_overdue(analysis, less_by(now_ns, OVERDUE_NS));
 	line = detectors_main(analysis->detectors);

@@ -63,6 +63,7 @@ struct record_sample {
 	bool kernel;
 	bool is_32_bit;
 	bool memory_only; /* from an event that samples loads or stores, not code */
+	bool asleep;      /* taken as the thread went to sleep, for its stack alone */
 
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
 	const uint8_t *stack;      /* a copy from the stack pointer up */

@@ -72,9 +72,10 @@ struct sample {
 	const struct function *function; /* never NULL */
 	uint64_t phase;                  /* 0 until the phase analyser has set it */
 	pid_t tid;
-	uint32_t weight_ns; /* the CPU time that it stands for; 0 if memory_only */
+	uint32_t weight_ns; /* the CPU time that it stands for; 0 if memory_only or asleep */
 	bool kernel;
 	bool memory_only;
+	bool asleep;
 	bool spinning; /* in a function that spins, or called by one */
 	uint8_t n_accesses;
 	uint8_t n_branches;

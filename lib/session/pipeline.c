@@ -263,7 +263,7 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 
 	catalog_tidy(&pipeline->catalog, record->time_ns);
 	has_stack = resolve_sample(process->space, record, &sample, &stack);
-	if (sample.weight_ns == 0 && !sample.memory_only)
+	if (sample.weight_ns == 0 && !sample.memory_only && !sample.asleep)
 		sample.weight_ns = estimate_weight_ns(pipeline, record);
 	if (pipeline->ignore_addresses)
 		sample.n_accesses = 0;

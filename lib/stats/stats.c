@@ -100,3 +100,8 @@ double stats_t_quantile(double p, double freedom)
 	}
 	return copysign(sqrt(v) * tan(angle), p - 0.5);
 }
+
+double stats_divergence(double p, double q)
+{
+	return (p > 0 ? p * log(p / q) : 0) + (p < 1 ? (1 - p) * log((1 - p) / (1 - q)) : 0);
+}

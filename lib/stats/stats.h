@@ -31,5 +31,8 @@ double stats_median(double *values, size_t n);
 
 double stats_mean(const double *values, size_t n);
 
+/* Kullback and Leibler's, in nats, of a coin with probability p from one with q in (0, 1). */
+double stats_divergence(double p, double q);
+
 /* The value that Student's t exceeds with probability 1 - p, for p in (0, 1) and freedom >= 1. */
 double stats_t_quantile(double p, double freedom);

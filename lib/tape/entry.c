@@ -167,6 +167,7 @@ static void code_sample(struct entry_coder *coder, struct sample *sample)
 	LIST(10, code_access, sample->accesses, sample->n_accesses);
 	LIST(11, code_branch, sample->branches, sample->n_branches);
 	LIST(12, code_count, sample->counters, n_counters);
+	NUMBER(13, sample->asleep);
 }
 
 static void code_frame(struct entry_coder *coder, struct frame *frame)

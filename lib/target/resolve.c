@@ -101,11 +101,12 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 		.weight_ns = raw->memory_only ? 0 : MIN(raw->period_ns, UINT32_MAX),
 		.kernel = raw->kernel,
 		.memory_only = raw->memory_only,
+		.asleep = raw->asleep,
 		.spinning = place.function->role == FUNCTION_SPIN,
 
 	};
 
-	plan = raw->memory_only ? NULL : find_plan(space, &place, raw->ip);
+	plan = raw->memory_only || raw->asleep ? NULL : find_plan(space, &place, raw->ip);
 	if (plan) {
 		ret->mix = plan->mix;
 		ret->spinning |= plan->spins;

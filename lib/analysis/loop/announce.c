@@ -67,8 +67,7 @@ static void announce(const struct announcement *announcement, struct level *leve
 	struct event_loop loop = describe(announcement, level);
 	struct where where;
 
-	if (line_has_news(&level->line, &loop) ||
-	    (final && loop.rounds != level->line.told.rounds)) {
+	if (final || line_has_news(&level->line, &loop, announcement->now_ns)) {
 		add_where(announcement->image, level, &where, &loop);
 		line_tell(&level->line, announcement->reporter, &loop, announcement->now_ns);
 	}

@@ -1,12 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/*
- * The main loop is the outermost level whose rounds are steps, unless that only repeats the job.
- *
- * A level can only go round once the one within it has ended, and entering that again ticks it. So
- * counting works from the inside out, and ends at the first level that is silent: that one stands
- * guard for all those around it.
- */
+/* The main loop is the outermost level whose rounds are steps, unless that only repeats the job. */
 
 #include "analysis/loop/choice.h"
 #include <math.h>
@@ -20,7 +14,7 @@
 /* Of an epoch's time, what its batches take at least. The layers of one pass take less. */
 #define BATCHES_SHARE_MIN 0.4
 
-static const struct level *repeater_of(const struct level *level)
+const struct level *choice_repeater(const struct level *level)
 {
 	do
 		level = level->parent;
@@ -28,16 +22,10 @@ static const struct level *repeater_of(const struct level *level)
 	return level;
 }
 
-static bool is_running(const struct level *level)
-{
-	return level->held_ns > 0;
-}
-
-/* Whether it holds the thread well enough to be counted. */
-static bool is_present(const struct level *level)
+bool choice_is_present(const struct level *level)
 {
 	return level->held_ns >= HOLD_TO_COUNT_NS ||
-	       (is_running(level) && (level->count || level->familiar));
+	       (level_is_running(level) && (level->count || level->familiar));
 }
 
 static bool has_steps(const struct level *level)
@@ -48,13 +36,13 @@ static bool has_steps(const struct level *level)
 /* Between epochs, the batches' loop is only away. */
 static bool stays_main(const struct level *main)
 {
-	const struct level *repeater = repeater_of(main);
+	const struct level *repeater = choice_repeater(main);
 
 	return main->count && !verdict_rejects(&main->verdict) &&
-	       (is_running(main) || (repeater && is_running(repeater)));
+	       (level_is_running(main) || (repeater && level_is_running(repeater)));
 }
 
-static bool is_soon_judged(const struct level *level)
+bool choice_is_soon_judged(const struct level *level)
 {
 	return level->count && level->verdict.kind == VERDICT_PENDING && !level->verdict.outgrown &&
 	       level->verdict.n_rounds > 0 && level->verdict.n_rounds < ESTABLISHED_STEPS &&
@@ -63,7 +51,7 @@ static bool is_soon_judged(const struct level *level)
 
 static bool is_eligible(const struct levels *levels, const struct level *level)
 {
-	const struct level *repeater = repeater_of(level);
+	const struct level *repeater = choice_repeater(level);
 
 	if (repeater && has_steps(repeater) && !level->takes_turns &&
 	    level->verdict.share < BATCHES_SHARE_MIN)
@@ -75,15 +63,14 @@ static bool is_eligible(const struct levels *levels, const struct level *level)
 	return has_steps(level) && level->verdict.seasoned && level->held_ns >= HOLD_TO_LEAD_NS;
 }
 
-/* Whether the loops within a level are of no interest, for good or for now. */
-static bool shadows(const struct levels *levels, const struct level *level)
+bool choice_shadows(const struct levels *levels, const struct level *level)
 {
 	if (level->repeats)
 		return false;
 	if (level == levels->main)
 		return stays_main(level) &&
 		       (!level->verdict.outgrown || level->line.iterations >= ESTABLISHED_STEPS);
-	return is_running(level) && has_steps(level);
+	return level_is_running(level) && has_steps(level);
 }
 
 /* The main loop so far gives way only to a level that is ready to take over. */
@@ -91,16 +78,17 @@ static bool is_outranked(const struct levels *levels, const struct level *level)
 {
 	for (const struct level *outer = level->parent; outer; outer = outer->parent)
 		if (level == levels->main
-		            ? shadows(levels, outer) && is_eligible(levels, outer)
-		            : shadows(levels, outer) || (!outer->repeats && is_soon_judged(outer)))
+		            ? choice_shadows(levels, outer) && is_eligible(levels, outer)
+		            : choice_shadows(levels, outer) ||
+		                      (!outer->repeats && choice_is_soon_judged(outer)))
 			return true;
-	if (shadows(levels, level))
+	if (choice_shadows(levels, level))
 		return false;
 
 	FOREACH(inner, levels->items, levels->n)
 		if (level_encloses(level, *inner) &&
 		    (is_eligible(levels, *inner) ||
-		     (level != levels->main && is_present(*inner) && !(*inner)->resting &&
+		     (level != levels->main && choice_is_present(*inner) && !(*inner)->resting &&
 		      (*inner)->verdict.kind < VERDICT_STEPS)))
 			return true;
 	return false;
@@ -124,109 +112,37 @@ struct level *choose_main(const struct levels *levels)
 
 bool choice_is_peer(const struct level *main, const struct level *level)
 {
-	const struct level *repeater = repeater_of(main);
+	const struct level *repeater = choice_repeater(main);
 
 	return level != main && repeater && level_encloses(repeater, level) &&
 	       level_encloses(level->parent, main) && !level_encloses(level, main);
 }
 
-struct selection {
-	struct level **levels;
-	size_t n;
-};
-
-static void add(struct selection *selection, struct level *level)
-{
-	FOREACH(taken, selection->levels, selection->n)
-		if (*taken == level)
-			return;
-	if (selection->n < COUNTED_MAX && !level->resting)
-		selection->levels[selection->n++] = level;
-}
-
-static size_t depth_of(const struct level *level)
-{
-	size_t depth = 0;
-
-	for (; level; level = level->parent)
-		depth++;
-	return depth;
-}
-
-static bool is_shadowed(const struct levels *levels, const struct level *level)
-{
-	for (level = level->parent; level; level = level->parent)
-		if (shadows(levels, level))
-			return true;
-	return false;
-}
-
-/* Where the search goes on from: the innermost level that may yet be the main one. */
-static struct level *innermost(const struct levels *levels)
-{
-	struct level *best = NULL;
-
-	FOREACH(level, levels->items, levels->n)
-		if (is_present(*level) && !is_shadowed(levels, *level) &&
-		    !(levels->main && levels->main != *level && is_running(levels->main) &&
-		      !level_encloses(levels->main, *level)) &&
-		    (!best || depth_of(*level) > depth_of(best)))
-			best = *level;
-	return best;
-}
-
-/* A level with steps needs no more counting while the one around it goes round too. */
-static bool can_wait(const struct level *level)
-{
-	return level->verdict.kind == VERDICT_STEPS && level->parent && !level->parent->repeats &&
-	       is_soon_judged(level->parent);
-}
-
-size_t choose_counted(const struct levels *levels, struct level *ret[static COUNTED_MAX])
-{
-	struct selection selection = { .levels = ret };
-	struct level *main = levels->main;
-
-	if (main)
-		add(&selection, main);
-	FOREACH(level, levels->items, levels->n)
-		if (main && (*level)->has_held && choice_is_peer(main, *level))
-			add(&selection, *level);
-
-	for (struct level *level = innermost(levels) ?: main; level; level = level->parent) {
-		if (!can_wait(level))
-			add(&selection, level);
-		if (main && level_encloses(level, main) && !level->resting &&
-		    !verdict_ticks(&level->verdict))
-			break;
-	}
-
-	/* With a register to spare, each loop that fills the step is counted once, to be named. */
-	FOREACH(level, levels->items, levels->n)
-		if (main && (*level)->parent == main && (*level)->has_held &&
-		    (*level)->verdict.kind < VERDICT_STEPS && (*level)->rejections == 0)
-			add(&selection, *level);
-	return selection.n;
-}
-
 /*
- * The level around may be a slow step that has not ended yet. The longer it stays silent, the less
- * likely that is.
+ * The first steady level around may be a slow step that has not ended yet. The longer it stays
+ * silent, the less likely that is. It may also be no loop at all, so the others are tried too.
+ * That one ticks as the main loop ends for good is no reason for doubt.
  */
 double choice_confidence(const struct level *main)
 {
 	double confidence = fmax(main->verdict.certainty, CONFIDENCE_IN_DOUBT);
+	bool guarded = false;
 
 	for (const struct level *outer = main->parent; outer; outer = outer->parent) {
 		const struct verdict *verdict = &outer->verdict;
 
-		if (verdict_rejects(verdict) || (outer->repeats && verdict_ticks(verdict)))
-			continue;
-		if (outer->repeats)
+		if (outer->repeats && level_is_steady(outer))
 			break;
-		if (verdict->kind == VERDICT_NONE || verdict_ticks(verdict))
+		if (outer->repeats || verdict_rejects(verdict))
+			continue;
+		if (verdict->kind == VERDICT_NONE ||
+		    (verdict_ticks(verdict) && outer->count &&
+		     (verdict->n_rounds > 1 || outer->hit_ns < main->hit_ns)))
 			return CONFIDENCE_IN_DOUBT;
-		return confidence * verdict->open_ns / (verdict->open_ns + HOLD_TO_LEAD_NS);
+		if (!guarded && level_is_steady(outer)) {
+			confidence *= verdict->silent_ns / (verdict->silent_ns + HOLD_TO_LEAD_NS);
+			guarded = true;
+		}
 	}
 	return confidence;
 }
@@ -234,7 +150,7 @@ double choice_confidence(const struct level *main)
 const char *choice_reason(const struct level *main, const struct level *level)
 {
 	if (level == main)
-		return repeater_of(level)
+		return choice_repeater(level)
 		               ? "its rounds are alike, and the loop around only repeats them"
 		               : "it is the outermost loop whose rounds are alike";
 	if (level->takes_turns)
@@ -248,7 +164,7 @@ const char *choice_reason(const struct level *main, const struct level *level)
 	if (level->repeats)
 		return "it only repeats the job";
 	if (level->verdict.kind == VERDICT_NONE)
-		return "it cannot go round before the loop within it has ended";
+		return "it has not been counted yet";
 	if (!verdict_ticks(&level->verdict))
 		return "it is still in one long round";
 	return level->verdict.kind == VERDICT_STEPS

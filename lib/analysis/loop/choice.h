@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Which level is the main loop, and which to count next. Pure functions of the levels. */
+/* Which level is the main loop. Pure functions of the levels. */
 
 #include "analysis/loop/level.h"
-
-/* x86 has four debug registers, and one is left to a debugger. */
-#define COUNTED_MAX 3
 
 /* What is reported while a slower loop may yet turn out to be the step. */
 #define CONFIDENCE_IN_DOUBT 0.45
@@ -20,8 +17,17 @@ struct levels {
 /* NULL where there is none. */
 struct level *choose_main(const struct levels *levels);
 
-/* The most needed first. */
-size_t choose_counted(const struct levels *levels, struct level *ret[static COUNTED_MAX]);
+/* Whether it holds the thread well enough to be counted. */
+bool choice_is_present(const struct level *level);
+
+/* Whether it goes round so fast that its verdict is worth waiting for. */
+bool choice_is_soon_judged(const struct level *level);
+
+/* Whether the loops within a level are of no interest, for good or for now. */
+bool choice_shadows(const struct levels *levels, const struct level *level);
+
+/* The innermost level around that only repeats the job, or NULL. */
+const struct level *choice_repeater(const struct level *level);
 
 /* Whether a level runs beside the main one, within a level that repeats both. */
 bool choice_is_peer(const struct level *main, const struct level *level);

@@ -6,13 +6,12 @@
 #include <errno.h>
 
 /* An interpreter may read an instruction again while it runs it, as when it specialises it. */
-#define ECHO_NS (50 * NS_PER_US)
-#define ECHOES_MAX 2
+#define REREADS_MAX 2
 
 /* Fewer samples say nothing of what a round ran. */
 #define NOVELTY_SAMPLES_MIN 4
 
-#define PERIOD_ROUNDS 15
+#define PERIOD_ROUNDS 31
 
 int count_new(struct control *control, const struct marker_request *request, struct instant now,
               struct count **ret)
@@ -24,6 +23,7 @@ int count_new(struct control *control, const struct marker_request *request, str
 		return r;
 
 	count->began = count->tended = now;
+	count->parts = 1;
 	*ret = TAKE_PTR(count);
 	return 0;
 }
@@ -35,11 +35,13 @@ void count_free(struct count *count)
 	free(count);
 }
 
-void count_sample(struct count *count, const struct sample *sample)
+void count_sample(struct count *count, const struct sample *sample, uint64_t branch)
 {
 	uint64_t hash = hash_u64(sample->function->code);
 	uint64_t word = hash / 64 % CODE_SET_WORDS, bit = UINT64_C(1) << hash % 64;
+	uint16_t *bin = &count->profile.bins[hash_pair(hash, branch) % PROFILE_BINS];
 
+	*bin += *bin < UINT16_MAX;
 	count->round_code[word] |= bit;
 	count->n_samples++;
 	count->n_novel_samples += !(count->earlier_code[word] & bit);
@@ -60,10 +62,10 @@ static bool end_round(struct count *count)
 	return novel;
 }
 
-static bool is_echo(const struct count *count, struct instant at)
+static bool is_reread(const struct count *count, struct instant at)
 {
-	return count->n_hits > 0 && !count->resumed_ns && count->echoes < ECHOES_MAX &&
-	       less_by(at.own_ns, count_at(count, count->n_hits - 1)->at.own_ns) < ECHO_NS;
+	return count->n_hits > 0 && !count->resumed_ns && count->rereads < REREADS_MAX &&
+	       less_by(at.own_ns, count->last_own_ns) < ROUND_MIN_NS;
 }
 
 bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
@@ -71,10 +73,15 @@ bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
 	count->resumed_ns = probe_hit(&count->probe) ?: count->resumed_ns;
 	if (!own)
 		return false;
-	if (bytecode && is_echo(count, at)) {
-		count->echoes++;
+	if (bytecode && is_reread(count, at)) {
+		count->rereads++;
 		return false;
 	}
+
+	count->rereads = 0;
+	count->last_own_ns = at.own_ns;
+	if (!count->resumed_ns && ++count->part < count->parts)
+		return false;
 
 	if (count->resumed_ns) {
 		counter_break(&count->counter);
@@ -82,10 +89,29 @@ bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
 	}
 	at.time_ns = MAX(at.time_ns, count_last_ns(count) + 1);
 	count->hits[count->n_hits % COUNT_HITS] =
-		(struct hit){ at, count->resumed_ns, end_round(count) };
+		(struct hit){ at, count->resumed_ns, end_round(count), count->profile };
 	count->n_hits++;
-	count->resumed_ns = count->echoes = 0;
+	count->profile = (struct round_profile){ 0 };
+	count->resumed_ns = count->part = 0;
 	return true;
+}
+
+void count_in_parts(struct count *count, unsigned parts)
+{
+	uint64_t first = MAX(count->unbroken_from, count_oldest(count)), n = 0;
+	struct instant kept[COUNT_HITS];
+
+	for (uint64_t i = first + (count->n_hits - 1 - first) % parts; i < count->n_hits;
+	     i += parts)
+		kept[n++] = count_at(count, i)->at;
+	for (uint64_t i = 0; i < n; i++)
+		count->hits[i] = (struct hit){ .at = kept[i] };
+
+	count->n_hits = n;
+	count->unbroken_from = 0;
+	count->parts = parts;
+	count->counter = (struct counter){ 0 };
+	count->cursor = (struct cursor){ 0 };
 }
 
 /* The hit from which so many whole rounds are kept, or as many as there are. */
@@ -100,7 +126,7 @@ static uint64_t first_of_rounds(const struct count *count, size_t n)
 
 void count_evidence(const struct count *count, struct instant now, struct evidence *ret)
 {
-	ret->n_rounds = 0;
+	ret->n_rounds = ret->n_unbroken = 0;
 	ret->ticked = count->n_hits > 0;
 	ret->first_ns = 0;
 	ret->open_ns = (double)less_by(now.own_ns, count->began.own_ns);
@@ -110,10 +136,14 @@ void count_evidence(const struct count *count, struct instant now, struct eviden
 	for (uint64_t i = first_of_rounds(count, EVIDENCE_ROUNDS) + 1; i < count->n_hits; i++) {
 		const struct hit *hit = count_at(count, i);
 
+		ret->n_unbroken = hit->resumed_ns ? 0 : ret->n_unbroken + 1;
 		if (!hit->resumed_ns)
 			ret->rounds[ret->n_rounds++] = (struct round){
 				(double)less_by(hit->at.own_ns, count_at(count, i - 1)->at.own_ns),
+				(double)less_by(hit->at.busy_ns,
+				                count_at(count, i - 1)->at.busy_ns),
 				hit->novel,
+				&hit->profile,
 			};
 	}
 

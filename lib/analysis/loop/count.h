@@ -10,16 +10,18 @@
 #define COUNT_HITS 256
 #define CODE_SET_WORDS 8
 
-/* A time, and the same on the thread's own clock, which stops while it waits for a core. */
+/* A time, and the same on two clocks of the thread's. */
 struct instant {
 	uint64_t time_ns;
-	uint64_t own_ns;
+	uint64_t own_ns;  /* stops while it waits for a core */
+	uint64_t busy_ns; /* and while it sleeps */
 };
 
 struct hit {
 	struct instant at;
 	uint64_t resumed_ns; /* for the first after a break, when that ended; else 0 */
-	bool novel;          /* of the round that it ends */
+	bool novel;          /* this and the next are of the round that it ends */
+	struct round_profile profile;
 };
 
 struct count {
@@ -31,8 +33,12 @@ struct count {
 	uint64_t unbroken_from; /* the first hit after the latest break */
 	uint64_t read_ns;
 	uint64_t n_hits;
-	struct hit hits[COUNT_HITS];
-	unsigned echoes;
+	uint64_t last_own_ns; /* of the latest hit, also if it began only a part of a round */
+	unsigned rereads;     /* since then */
+	unsigned parts;       /* the hits that make one round */
+	unsigned part;
+
+	struct round_profile profile;
 
 	/* Sets of hashes of functions. */
 	uint64_t earlier_code[CODE_SET_WORDS];
@@ -50,16 +56,22 @@ struct count {
 		bool reading;        /* steps come from the program's counter, not from hits */
 		uint64_t rounds;     /* by that counter, at the last boundary */
 	} cursor;
+
+	struct hit hits[COUNT_HITS];
 };
 
 int count_new(struct control *control, const struct marker_request *request, struct instant now,
               struct count **ret);
 void count_free(struct count *count);
 
-void count_sample(struct count *count, const struct sample *sample);
+/* `branch` tells apart the ways through the body that lead to one function, or is 0. */
+void count_sample(struct count *count, const struct sample *sample, uint64_t branch);
 
 /* Takes a hit of the probe, which may be another recursion's. Returns whether it begins a round. */
 bool count_hit(struct count *count, struct instant at, bool own, bool bytecode);
+
+/* From now on so many hits make one round. Those since the last break are counted anew. */
+void count_in_parts(struct count *count, unsigned parts);
 
 void count_evidence(const struct count *count, struct instant now, struct evidence *ret);
 

@@ -18,9 +18,9 @@
 #define TICK_BUSY_NS (50 * NS_PER_MS)
 #define TICK_CALM_NS (250 * NS_PER_MS)
 
-/* A main thread with less of the process's latest samples than this only reports on the others. */
-#define MONITOR_SAMPLES 1000
-#define MONITOR_SHARE (2.0 / MONITOR_SAMPLES)
+/* A main thread with less of the process's latest samples does no work of its own. */
+#define RECENT_SAMPLES 100
+#define WORKING_SHARE 0.05
 
 enum {
 	MAIN_THREAD,
@@ -35,8 +35,11 @@ struct detectors {
 	pid_t pid;
 
 	struct leader leader;
-	double main_thread_share;
+	double recent_samples;
+	double recent_main_samples;
 	uint64_t main_thread_woke_ns;
+	pid_t worker; /* the last other thread that was sampled */
+	uint64_t worker_woke_ns;
 	struct tracker *trackers[THREADS]; /* each is made when it is first needed */
 	struct fallback fallback;          /* on the busiest thread */
 	const char *suspended;             /* why */
@@ -115,6 +118,15 @@ static void change_leader(struct detectors *detectors, const char *reason, uint6
 	fallback_restart(&detectors->fallback, reason);
 }
 
+static void weigh_threads(struct detectors *detectors, const struct sample *sample)
+{
+	detectors->recent_samples += 1 - detectors->recent_samples / RECENT_SAMPLES;
+	detectors->recent_main_samples +=
+		(sample->tid == detectors->pid) - detectors->recent_main_samples / RECENT_SAMPLES;
+	if (sample->tid != detectors->pid)
+		detectors->worker = sample->tid;
+}
+
 void detectors_sample(struct detectors *detectors, const struct sample *sample,
                       const struct stack *stack)
 {
@@ -124,16 +136,18 @@ void detectors_sample(struct detectors *detectors, const struct sample *sample,
 	if (sample->memory_only || detectors->suspended)
 		return;
 
-	detectors->main_thread_share +=
-		((sample->tid == detectors->pid) - detectors->main_thread_share) / MONITOR_SAMPLES;
-	if (leader_sample(&detectors->leader, sample,
-	                  busy && busy->main && !busy->main->verdict.outgrown))
-		change_leader(detectors, "another thread does the work now", sample->time_ns);
+	if (!sample->asleep) {
+		weigh_threads(detectors, sample);
+		if (leader_sample(&detectors->leader, sample,
+		                  busy && busy->main && !busy->main->verdict.outgrown))
+			change_leader(detectors, "another thread does the work now",
+			              sample->time_ns);
+	}
 
 	tracker = tracker_of(detectors, sample->tid);
 	if (tracker)
 		tracker_sample(tracker, sample, stack);
-	if (sample->tid == detectors->leader.tid && !speaker(detectors))
+	if (sample->tid == detectors->leader.tid && !sample->asleep && !speaker(detectors))
 		fallback_sample(&detectors->fallback, sample, stack);
 }
 
@@ -149,6 +163,9 @@ void detectors_record(struct detectors *detectors, const struct record *record)
 
 	if (record->type == RECORD_WAIT && record->tid == detectors->pid && record->wait.blocked_ns)
 		detectors->main_thread_woke_ns = record->time_ns;
+	if (record->type == RECORD_WAIT && record->tid == detectors->worker &&
+	    record->wait.blocked_ns)
+		detectors->worker_woke_ns = record->time_ns;
 	FOREACH(tracker, detectors->trackers, THREADS)
 		if (*tracker && record->type != RECORD_GAP && record->tid == (*tracker)->tid)
 			tracker_record(*tracker, record);
@@ -157,18 +174,33 @@ void detectors_record(struct detectors *detectors, const struct record *record)
 		fallback_record(&detectors->fallback, record);
 }
 
+/*
+ * A main thread that leaves the work to others may drive them, or only report on them. It drives
+ * them if the program counts its rounds, or if they have to wait for it.
+ */
+static bool drives(const struct detectors *detectors, const struct level *level, bool bystander,
+                   uint64_t now_ns)
+{
+	if (level->total > 0 || *detectors->job->symbol)
+		return true;
+	return !bystander &&
+	       (detectors->recent_main_samples >= WORKING_SHARE * detectors->recent_samples ||
+	        now_ns - detectors->worker_woke_ns < 2 * level->period_ns + TICK_CALM_NS);
+}
+
 /* Whoever loses the lead goes first, so that there never are two main loops. */
-static void tick_trackers(struct detectors *detectors, uint64_t now_ns,
+static void tick_trackers(struct detectors *detectors, uint64_t now_ns, bool bystander,
                           const struct marker_budget *budget)
 {
 	struct tracker *main = tracker_of(detectors, detectors->pid);
 	struct tracker *busy = detectors->trackers[BUSY_THREAD];
 	struct level *of_main = main ? tracker_propose(main, now_ns) : NULL;
-	struct level *of_busy = busy ? tracker_propose(busy, now_ns) : NULL;
+	struct level *of_busy = busy && !bystander ? tracker_propose(busy, now_ns) : NULL;
 	const char *refusal = NULL;
 
-	if (of_main && of_busy &&
-	    (detectors->main_thread_share < MONITOR_SHARE || of_main->verdict.outgrown)) {
+	if (of_main && ((of_busy && of_main->verdict.outgrown) ||
+	                ((of_main != main->main || !of_main->verdict.outgrown) &&
+	                 !drives(detectors, of_main, bystander, now_ns)))) {
 		of_main = NULL;
 		refusal = "another thread does the work now";
 	}
@@ -182,7 +214,7 @@ static void tick_trackers(struct detectors *detectors, uint64_t now_ns,
 	}
 	if (main)
 		tracker_follow(main, of_main, refusal, now_ns, budget);
-	if (!busy)
+	if (!busy || bystander)
 		return;
 
 	/* A main thread that keeps waking may have a loop that no sample has shown yet. */
@@ -193,15 +225,18 @@ static void tick_trackers(struct detectors *detectors, uint64_t now_ns,
 	tracker_follow(busy, of_busy, NULL, now_ns, budget);
 }
 
-void detectors_tick(struct detectors *detectors, uint64_t now_ns,
+void detectors_tick(struct detectors *detectors, uint64_t now_ns, bool bystander,
                     const struct marker_budget *budget)
 {
+	struct marker_budget for_markers = *budget;
 	const struct tracker *leading;
 
+	/* Counting is cheap, so it is the last thing to save on. */
 	detectors->suspended = NULL;
-	detectors->thrifty = budget->spent;
-	tick_trackers(detectors, now_ns, budget);
-	if (speaker(detectors))
+	for_markers.spent &= bystander || detectors_exhausted(detectors);
+	detectors->thrifty = for_markers.spent;
+	tick_trackers(detectors, now_ns, bystander, &for_markers);
+	if (speaker(detectors) || bystander)
 		return;
 
 	leading = leading_tracker(detectors);
@@ -245,7 +280,7 @@ bool detectors_prompt(const struct detectors *detectors)
 
 bool detectors_exhausted(const struct detectors *detectors)
 {
-	return effort_exhausted(&detectors->fallback.effort);
+	return detectors->suspended || effort_exhausted(&detectors->fallback.effort);
 }
 
 const char *detectors_reason(const struct detectors *detectors)

@@ -30,7 +30,8 @@ void detectors_sample(struct detectors *detectors, const struct sample *sample,
 /* Takes MARK, WAIT, GAP and the EXIT of threads. */
 void detectors_record(struct detectors *detectors, const struct record *record);
 
-void detectors_tick(struct detectors *detectors, uint64_t now_ns,
+/* A bystander does next to none of the job's work. */
+void detectors_tick(struct detectors *detectors, uint64_t now_ns, bool bystander,
                     const struct marker_budget *budget);
 
 /* Loses every loop and stops looking, until the next tick. */

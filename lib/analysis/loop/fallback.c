@@ -111,7 +111,7 @@ static void tell(struct fallback *fallback, const struct sampled_loop *found, ui
 		                 : "the samples recur, and no loop was read from the code",
 	};
 
-	if (final || line_has_news(&fallback->line, &loop))
+	if (final || line_has_news(&fallback->line, &loop, now_ns))
 		line_tell(&fallback->line, fallback->reporter, &loop, now_ns);
 	fallback->line.period_ns = loop.period_ns;
 }

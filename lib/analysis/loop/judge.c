@@ -2,7 +2,8 @@
 
 /*
  * Rounds are alike if most of their lengths lie within a certain factor of each other, or if most
- * differ little from the one before. The rest may be anything: rebuilds, output, a warm-up.
+ * differ little from the one before, or if the thread's own work in them is alike, however long it
+ * waits for its data. The rest may be anything: rebuilds, output, a warm-up.
  *
  * Few rounds can look alike by chance. So they are held against the borderline loop, which has just
  * the share ALIKE_SHARE within the width W on a log scale. That loop puts a round into a window of
@@ -13,18 +14,11 @@
 
 #include "analysis/loop/judge.h"
 #include "stats/stats.h"
-#include <float.h>
 #include <math.h>
 
 #define ALIKE_SHARE 0.8
 #define ALIKE_FACTOR 16.0 /* tenfold, and the noise of a busy machine */
 #define GRADUAL_FACTOR 3.0
-
-/* On a log scale: no clock or machine makes rounds agree better than this for a reason. */
-#define WIDTH_MIN 0.15
-
-/* In nats. Each failed trial asks for more, since each is another chance to pass by luck. */
-#define SUPPORT_NEEDED 5.0
 
 #define SEASON_NS (400 * NS_PER_MS)
 #define OUTGROWN_FACTOR 4
@@ -34,11 +28,6 @@ struct cluster {
 	double support;
 	double low;
 };
-
-static double divergence(double p, double q)
-{
-	return (p > 0 ? p * log(p / q) : 0) + (p < 1 ? (1 - p) * log((1 - p) / (1 - q)) : 0);
-}
 
 /* Sorts the values. They are among `n` in all, and the others lie in no window. */
 static struct cluster find_cluster(double *values, size_t n_values, size_t n, double width_max)
@@ -55,33 +44,38 @@ static struct cluster find_cluster(double *values, size_t n_values, size_t n, do
 			best.low = values[low];
 		}
 	}
-	for (size_t m = MAX((size_t)ceil(ALIKE_SHARE * (double)n), 1); m <= most; m++) {
+	for (size_t m = (size_t)ceil(ALIKE_SHARE * (double)n); m > 0 && m <= most; m++) {
 		double width = width_max, q;
 
 		for (size_t low = 0; low + m <= n_values; low++)
 			width = MIN(width, values[low + m - 1] - values[low]);
-		q = ALIKE_SHARE * fmax(width, WIDTH_MIN) / width_max;
-		best.support =
-			fmax(best.support, (double)(n - 1) * divergence((double)m / (double)n, q));
+		q = ALIKE_SHARE * fmax(width, LENGTH_NOISE) / width_max;
+		best.support = fmax(best.support,
+		                    (double)(n - 1) * stats_divergence((double)m / (double)n, q));
 	}
 	if ((double)most < ALIKE_SHARE * (double)n)
-		best.support = -(double)n * divergence((double)most / (double)n, ALIKE_SHARE);
+		best.support = -(double)n * stats_divergence((double)most / (double)n, ALIKE_SHARE);
 	return best;
+}
+
+static double log_of(double length_ns)
+{
+	return log(fmax(length_ns, ROUND_MIN_NS / ALIKE_FACTOR));
 }
 
 static double log_length(const struct round *round)
 {
-	return log(fmax(round->length_ns, ROUND_MIN_NS / ALIKE_FACTOR));
+	return log_of(round->length_ns);
 }
 
-static struct cluster cluster_lengths(const struct evidence *evidence)
+static struct cluster cluster_lengths(const struct evidence *evidence, bool busy)
 {
 	double values[EVIDENCE_ROUNDS];
 	size_t n = 0;
 
 	FOREACH(round, evidence->rounds, evidence->n_rounds)
-		if (!round->novel)
-			values[n++] = log_length(round);
+		if (!round->novel && (!busy || round->busy_ns >= ROUND_MIN_NS))
+			values[n++] = log_of(busy ? round->busy_ns : round->length_ns);
 	return find_cluster(values, n, evidence->n_rounds, log(ALIKE_FACTOR));
 }
 
@@ -109,12 +103,12 @@ static bool is_hot(const struct evidence *evidence)
 }
 
 /* The longest round is left out of the share: it may be a warm-up that never comes again. */
-static void measure(const struct evidence *evidence, double low, struct verdict *verdict)
+static void measure(const struct evidence *evidence, double low, bool busy, struct verdict *verdict)
 {
 	double all_ns = 0, alike_ns = 0, n_alike = 0;
 
 	FOREACH(round, evidence->rounds, evidence->n_rounds) {
-		double offset = log_length(round) - low;
+		double offset = log_of(busy ? round->busy_ns : round->length_ns) - low;
 
 		all_ns += round->length_ns;
 		verdict->longest_ns = fmax(verdict->longest_ns, round->length_ns);
@@ -132,25 +126,35 @@ static void measure(const struct evidence *evidence, double low, struct verdict 
 		evidence->open_ns > OUTGROWN_FACTOR * fmax(verdict->longest_ns, evidence->first_ns);
 }
 
+/* Each failed trial asks for more support, since each is another chance to pass by luck. */
 struct verdict judge(const struct evidence *evidence)
 {
-	struct verdict verdict = { .n_rounds = evidence->n_rounds, .open_ns = evidence->open_ns };
-	struct cluster cluster = cluster_lengths(evidence);
-	double support = cluster.support;
+	struct verdict verdict = { .n_rounds = evidence->n_rounds,
+		                   .open_ns = evidence->open_ns,
+		                   .silent_ns = fmax(evidence->open_ns, evidence->first_ns) };
+	double needed = SUPPORT_NEEDED + log1p(evidence->attempts), support;
+	struct cluster by_length, by_work = { .support = -INFINITY };
 
 	if (!evidence->ticked) {
 		verdict.kind = VERDICT_SILENT;
 		return verdict;
 	}
 
-	measure(evidence, cluster.low, &verdict);
-	if (evidence->n_rounds > 1 && exp(-support) > DBL_EPSILON)
-		support = fmax(support, gradual_support(evidence));
-	verdict.certainty = support > 0 ? -expm1(-support) : 0;
+	by_length = cluster_lengths(evidence, false);
+	support = by_length.support;
+	if (support < 2 * needed && evidence->n_rounds > 1) {
+		by_work = cluster_lengths(evidence, true);
+		support = fmax(support, fmax(by_work.support, gradual_support(evidence)));
+	}
+	if (by_work.support > by_length.support)
+		measure(evidence, by_work.low, true, &verdict);
+	else
+		measure(evidence, by_length.low, false, &verdict);
+	verdict.certainty = support > 0 && !is_hot(evidence) ? -expm1(-support) : 0;
 
 	if (is_hot(evidence))
 		verdict.kind = VERDICT_HOT;
-	else if (support >= SUPPORT_NEEDED + log1p(evidence->attempts))
+	else if (support >= needed)
 		verdict.kind = VERDICT_STEPS;
 	else if (support <= -SUPPORT_NEEDED)
 		verdict.kind = VERDICT_UNLIKE;

@@ -11,13 +11,29 @@
 /* A shorter round cannot be told from the cost of its hit. */
 #define ROUND_MIN_NS (50 * NS_PER_US)
 
+/* On a log scale: no clock or machine makes rounds agree better than this for a reason. */
+#define LENGTH_NOISE 0.15
+
+/* In nats: the odds against chance are about 150 to 1. */
+#define SUPPORT_NEEDED 5.0
+
+#define PROFILE_BINS 64
+
+/* A round's samples, by a hash of their function. */
+struct round_profile {
+	uint16_t bins[PROFILE_BINS];
+};
+
 /* Times leave out waits for a core, and the cost of the hits. */
 struct evidence {
 	struct round {
 		double length_ns;
-		bool novel;        /* it ran mostly code that no earlier round did */
+		double busy_ns; /* of that, not asleep */
+		bool novel;     /* it ran mostly code that no earlier round did */
+		const struct round_profile *profile;
 	} rounds[EVIDENCE_ROUNDS]; /* the latest that were seen whole, the oldest first */
 	size_t n_rounds;
+	size_t n_unbroken; /* the last so many followed each other directly */
 	bool ticked;
 	double first_ns;   /* from when counting began until the first hit */
 	double open_ns;    /* since the last hit, or since counting began */
@@ -43,6 +59,7 @@ struct verdict {
 	double share;     /* of the time, that those take */
 	double longest_ns;
 	double open_ns;
+	double silent_ns; /* the longer of that and the wait for the first hit */
 };
 
 struct verdict judge(const struct evidence *evidence);

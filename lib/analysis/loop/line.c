@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/line.h"
+#include "util/clock.h"
 #include <math.h>
 
 /* Periods within this factor are the same. */
@@ -7,6 +8,10 @@
 
 /* So much more or less confidence is news. */
 #define CONFIDENCE_STEP 0.2
+
+/* Lesser news wait for this part of a loop's age since the last, and at most so long. */
+#define NEWS_AGE_PART 4
+#define NEWS_WAIT_MAX_NS (10 * NS_PER_S)
 
 /* A loop that was lost can still be replaced by one in other code for so many of its periods. */
 #define REPLACE_PERIODS 16
@@ -22,12 +27,18 @@ static bool confidences_agree(double a, double b)
 	return fabs(a - b) < CONFIDENCE_STEP && (a < 0.5) == (b < 0.5) && (a < 0.9) == (b < 0.9);
 }
 
-bool line_has_news(const struct line *line, const struct event_loop *loop)
+bool line_has_news(const struct line *line, const struct event_loop *loop, uint64_t now_ns)
 {
 	const struct event_loop *told = &line->told;
 
-	return !line->live || told->main != loop->main || told->parent != loop->parent ||
-	       told->total != loop->total || !streq(told->verdict, loop->verdict) ||
+	if (!line->live || told->main != loop->main || told->parent != loop->parent ||
+	    told->total != loop->total ||
+	    (loop->main && told->confidence >= 0.5 && loop->confidence < 0.5))
+		return true;
+	if (now_ns - line->told_ns <
+	    MIN((now_ns - line->found_ns) / NEWS_AGE_PART, NEWS_WAIT_MAX_NS))
+		return false;
+	return !streq(told->verdict, loop->verdict) ||
 	       !periods_agree(told->period_ns, loop->period_ns) ||
 	       (loop->main && !confidences_agree(told->confidence, loop->confidence));
 }
@@ -86,6 +97,7 @@ void line_tell(struct line *line, struct reporter *reporter, struct event_loop *
 	if (loop->main && line->covered_ns == 0)
 		line->first_found_ns = line->found_ns = now_ns;
 	line->period_ns = loop->period_ns;
+	line->told_ns = now_ns;
 	emit(line, reporter, loop);
 }
 

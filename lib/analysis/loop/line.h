@@ -28,6 +28,7 @@ struct boundary {
 struct line {
 	bool live;
 	struct event_loop told; /* the latest event, without what it pointed to but the verdict */
+	uint64_t told_ns;
 	uint64_t period_ns;
 	uint64_t own_period_ns; /* without waits for a core; 0 where that is unknown */
 	uint64_t queued_ns;     /* of the open step */
@@ -58,7 +59,7 @@ static inline bool line_is_batched(const struct line *line)
 }
 
 /* Whether the user should hear of it: it is new, or has changed by more than noise. */
-bool line_has_news(const struct line *line, const struct event_loop *loop);
+bool line_has_news(const struct line *line, const struct event_loop *loop, uint64_t now_ns);
 
 /* Emits `found` or `changed`, and gives the event its id, its state and what it replaces. */
 void line_tell(struct line *line, struct reporter *reporter, struct event_loop *loop,

@@ -107,6 +107,7 @@ static struct level *ensure_level(struct nest *nest, const struct chain *chain,
 	if (level)
 		*level = (struct level){ .loop = *loop,
 			                 .recursion = recursion,
+			                 .first_seen_ns = now_ns,
 			                 .repeats = loop->epoch };
 	return level;
 }
@@ -118,6 +119,7 @@ static void place_level(struct level *level, const struct stack *stack, size_t i
 
 	level->n_callers = MIN(stack->depth - 1 - index, LEVEL_CALLERS);
 	memcpy(level->callers, frame + 1, level->n_callers * sizeof(*frame));
+	level->site = frame->ip;
 	level->sp_low = 0;
 	level->sp_high = UINT64_MAX;
 	if (!level->loop.bytecode && level->n_callers > 0 && frame[1].sp > frame->sp) {
@@ -178,6 +180,8 @@ void nest_sample(struct nest *nest, const struct sample *sample, const struct st
 	     level = level->parent)
 		level->seen_ns = now_ns;
 
+	if (sample->asleep)
+		lost_ns = elapsed_ns;
 	if (!stack->complete)
 		lost_ns /= BROKEN_STACK_DISCOUNT;
 	FOREACH(entry, nest->levels, nest->n_levels) {
@@ -186,6 +190,10 @@ void nest_sample(struct nest *nest, const struct sample *sample, const struct st
 		level->held_ns = level->seen_ns >= now_ns
 		                         ? MIN(level->held_ns + elapsed_ns, HOLD_MAX_NS)
 		                         : less_by(level->held_ns, lost_ns);
+		if (level->seen_ns >= now_ns)
+			level->entered_ns = level->entered_ns ?: now_ns;
+		else if (stack->complete)
+			level->entered_ns = 0;
 		level->has_held |= level->held_ns >= HOLD_TO_COUNT_NS;
 	}
 }

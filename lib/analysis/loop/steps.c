@@ -148,7 +148,7 @@ void steps_end(struct level *level, struct reporter *reporter)
 {
 	const struct cursor *cursor = &level->count->cursor;
 	const struct progress *progress = &level->count->counter.progress;
-	struct instant end = { level->seen_ns, level->seen_own_ns };
+	struct instant end = { .time_ns = level->seen_ns, .own_ns = level->seen_own_ns };
 	uint64_t rounds;
 
 	if (!is_in_break(level->count) || cursor->last.time_ns == 0 ||

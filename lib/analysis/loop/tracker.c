@@ -12,6 +12,7 @@
 
 #include "analysis/loop/tracker.h"
 #include "analysis/loop/announce.h"
+#include "analysis/loop/cycle.h"
 #include "analysis/loop/steps.h"
 #include <errno.h>
 #include <math.h>
@@ -56,7 +57,8 @@ void tracker_free(struct tracker *tracker)
 
 static struct instant instant_at(const struct tracker *tracker, uint64_t time_ns)
 {
-	return (struct instant){ time_ns, less_by(time_ns, tracker->stopped_ns) };
+	return (struct instant){ time_ns, less_by(time_ns, tracker->stopped_ns),
+		                 less_by(time_ns, tracker->stopped_ns + tracker->slept_ns) };
 }
 
 static bool is_by_name(const struct tracker *tracker)
@@ -102,15 +104,24 @@ void tracker_sample(struct tracker *tracker, const struct sample *sample, const 
 		tracker->sampled_own_ns ? less_by(at.own_ns, tracker->sampled_own_ns) : 0;
 
 	tracker->sampled_own_ns = at.own_ns;
-	FOREACH(level, tracker->counted, tracker->n_counted)
-		count_sample((*level)->count, sample);
 	if (stack && !is_by_name(tracker))
 		nest_sample(&tracker->nest, sample, stack, MAX(elapsed_ns, sample->weight_ns));
-	FOREACH(level, tracker->counted, tracker->n_counted)
-		if (is_by_name(tracker) || (*level)->seen_ns == at.time_ns) {
-			(*level)->seen_ns = at.time_ns;
-			(*level)->seen_own_ns = at.own_ns;
+	FOREACH(entry, tracker->counted, tracker->n_counted) {
+		struct level *level = *entry;
+		bool seen = is_by_name(tracker) || level->seen_ns == at.time_ns;
+
+		if (seen) {
+			level->seen_ns = at.time_ns;
+			level->seen_own_ns = at.own_ns;
 		}
+
+		/* A compiler may copy one call into several branches, but bytecode is as written.
+		 */
+		if (!sample->asleep)
+			count_sample(level->count, sample,
+			             seen && level->loop.bytecode ? level->site - level->loop.head
+			                                          : 0);
+	}
 }
 
 static void set_waking(struct tracker *tracker, bool waking)
@@ -148,6 +159,7 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	if (count_hit(level->count, instant_at(tracker, record->time_ns), own,
 	              level->loop.bytecode)) {
 		level->rounds += level->count->n_hits > 1;
+		level->hit_ns = record->time_ns;
 		if (level->takes_turns && tracker->main && level != tracker->main)
 			take_turn(tracker, level, record->time_ns);
 		if (has_iterations(tracker, level))
@@ -158,8 +170,10 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 
 void tracker_record(struct tracker *tracker, const struct record *record)
 {
-	if (record->type == RECORD_WAIT)
+	if (record->type == RECORD_WAIT) {
 		tracker->stopped_ns += record->wait.runqueue_ns;
+		tracker->slept_ns += record->wait.blocked_ns;
+	}
 
 	FOREACH(level, tracker->counted, tracker->n_counted)
 		if (record->type == RECORD_WAIT)
@@ -213,14 +227,67 @@ static void read_counter(struct tracker *tracker, struct level *level, struct in
 		keep_total(level, &progress);
 }
 
+static void stop_tracking(struct tracker *tracker, const char *reason, uint64_t now_ns)
+{
+	struct announcement announcement = announcement_at(tracker, now_ns);
+
+	steps_end(tracker->main, tracker->reporter);
+	set_waking(tracker, false);
+	announce_loss(&announcement, tracker->main, reason);
+	FOREACH(level, tracker->nest.levels, tracker->nest.n_levels)
+		(*level)->takes_turns = false;
+	tracker->main = NULL;
+	tracker->state = TRACKER_SEARCHING;
+}
+
+static void weigh(struct level *level, struct instant now, struct evidence *evidence)
+{
+	count_evidence(level->count, now, evidence);
+	evidence->attempts = level->rejections;
+	level->verdict = judge(evidence);
+	level->period_ns = (uint64_t)count_period_ns(level->count);
+}
+
+/* Rounds that the program counts are whole steps, whatever they do. */
+static void look_for_cycle(struct tracker *tracker, struct level *level, struct instant now,
+                           struct evidence *evidence)
+{
+	bool steps = level->verdict.kind == VERDICT_STEPS;
+	bool full = evidence->n_rounds == EVIDENCE_ROUNDS;
+	struct cycle cycle;
+
+	if (is_by_name(tracker) || level->count->parts > 1 || level->verdict.kind == VERDICT_HOT ||
+	    (steps && level->count->n_hits > COUNT_HITS) || counter_agrees(&level->count->counter))
+		return;
+
+	cycle = cycle_find(evidence);
+	if (cycle.rounds == 0 || cycle.kind == CYCLE_RHYTHM)
+		return;
+
+	/* Without samples to tell, the cycle is the step only if the rounds are none. */
+	if (cycle.kind == CYCLE_UNSAMPLED &&
+	    (steps || (!full && level->verdict.kind != VERDICT_UNLIKE))) {
+		level->verdict.seasoned &= full;
+		level->verdict.certainty = fmin(level->verdict.certainty, CONFIDENCE_IN_DOUBT);
+		return;
+	}
+
+	if (level == tracker->main) {
+		line_demote(&level->line);
+		stop_tracking(tracker, "a step takes several of its rounds", now.time_ns);
+		level->line = (struct line){ 0 };
+	}
+	count_in_parts(level->count, cycle.rounds);
+	level->rounds = level->count->n_hits - 1;
+	weigh(level, now, evidence);
+}
+
 static void judge_level(struct tracker *tracker, struct level *level, struct instant now)
 {
 	struct evidence evidence;
 
-	count_evidence(level->count, now, &evidence);
-	evidence.attempts = level->rejections;
-	level->verdict = judge(&evidence);
-	level->period_ns = (uint64_t)count_period_ns(level->count);
+	weigh(level, now, &evidence);
+	look_for_cycle(tracker, level, now, &evidence);
 
 	/* One that a full record of rounds leaves undecided makes room for others. */
 	if (is_by_name(tracker) ||
@@ -262,7 +329,7 @@ static struct level *propose_by_name(struct tracker *tracker, uint64_t now_ns)
 struct level *tracker_propose(struct tracker *tracker, uint64_t now_ns)
 {
 	struct instant now = instant_at(tracker, now_ns);
-	struct levels levels = levels_of(tracker);
+	struct levels levels;
 
 	if (tracker->state == TRACKER_BLIND && now_ns < tracker->retry_ns)
 		return NULL;
@@ -276,24 +343,12 @@ struct level *tracker_propose(struct tracker *tracker, uint64_t now_ns)
 	if (is_by_name(tracker))
 		return propose_by_name(tracker, now_ns);
 
+	levels = levels_of(tracker);
 	FOREACH(level, levels.items, levels.n) {
 		(*level)->resting = now_ns < (*level)->retry_ns;
 		(*level)->familiar = map_find(&tracker->job->familiar, (*level)->loop.code);
 	}
 	return choose_main(&levels);
-}
-
-static void stop_tracking(struct tracker *tracker, const char *reason, uint64_t now_ns)
-{
-	struct announcement announcement = announcement_at(tracker, now_ns);
-
-	steps_end(tracker->main, tracker->reporter);
-	set_waking(tracker, false);
-	announce_loss(&announcement, tracker->main, reason);
-	FOREACH(level, tracker->nest.levels, tracker->nest.n_levels)
-		(*level)->takes_turns = false;
-	tracker->main = NULL;
-	tracker->state = TRACKER_SEARCHING;
 }
 
 /* Only a loop around the last main one may tell again of time that has been told. */
@@ -396,7 +451,7 @@ static void recount(struct tracker *tracker, uint64_t now_ns, const struct marke
 {
 	struct levels levels = levels_of(tracker);
 	struct level *wanted[COUNTED_MAX];
-	size_t n = choose_counted(&levels, wanted);
+	size_t n = schedule_counts(&levels, wanted);
 
 	for (size_t i = tracker->n_counted; i-- > 0;)
 		if (!is_among(wanted, n, tracker->counted[i]))
@@ -418,7 +473,9 @@ static const char *tend(struct tracker *tracker, struct level *level, struct ins
 	double affordable_ns = budget->hit_ns / budget->share;
 	double earned = (double)less_by(now.own_ns, count->tended.own_ns) / (affordable_ns + 1);
 
-	level->in_bursts = level->verdict.n_rounds > 0 && level->verdict.mean_ns < affordable_ns;
+	level->in_bursts = level->verdict.n_rounds > 0 &&
+	                   level->verdict.mean_ns < count->parts * affordable_ns;
+	level->counted_ns += less_by(now.own_ns, count->tended.own_ns);
 	count->tended = now;
 	if (level == tracker->main && level->verdict.open_ns > 2 * level->verdict.longest_ns &&
 	    !image->holds(image, &level->loop))

@@ -3,9 +3,9 @@
 
 /* Finds and follows the loops of one thread: it runs the stages, and does what they decide. */
 
-#include "analysis/loop/choice.h"
 #include "analysis/loop/count.h"
 #include "analysis/loop/nest.h"
+#include "analysis/loop/schedule.h"
 #include "util/map.h"
 
 /* What the trackers of one job share. */
@@ -47,6 +47,7 @@ struct tracker {
 
 	double hit_ns;
 	uint64_t stopped_ns; /* a time less this is on the thread's own clock */
+	uint64_t slept_ns;
 	uint64_t sampled_own_ns;
 	uint64_t armed_ns;
 };

@@ -121,6 +121,7 @@ static void give_sample(const struct wire_sample *wire, const struct record_sink
 		.ip = wire->ip,
 		.period_ns = wire->cpu_ns,
 		.kernel = wire->kernel,
+		.asleep = wire->asleep,
 		.is_32_bit = wire->is_32_bit,
 		.registers = wire->has_registers ? (const uint64_t *)wire->registers : NULL,
 		.stack = wire->stack_size > 0 ? wire->copies + chain_size : NULL,

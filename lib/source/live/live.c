@@ -289,7 +289,8 @@ static void take_sample(struct live *live, const struct record *record)
 {
 	if (!map_find(&live->tree.members, record->pid))
 		tree_notice(&live->tree, record);
-	if (live->samplers.sampling && samplers_has(&live->samplers, record->tid))
+	if (live->samplers.sampling && samplers_has(&live->samplers, record->tid) &&
+	    !record->sample.asleep)
 		return;
 	live->n_samples++;
 	queue_add(&live->intake.queue, record);

@@ -144,6 +144,17 @@ static const struct sim_call stages_in_a_cycle = { .name = "main", .calls = SIM_
 			{ .name = "relax", .repeat = 200, .work_ns = 30 * MS }) },
 		{ .name = "solid", .calls = SIM_CALLS(
 			{ .name = "contact", .repeat = 100, .work_ns = 50 * MS }) }) }) };
+
+static const struct sim_call state_machine = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = FOREVER, .in_turn = true, .calls = SIM_CALLS(
+		{ .name = "precondition", .step = true, .work_ns = 4 * MS },
+		{ .name = "multiply", .work_ns = 18 * MS },
+		{ .name = "test", .work_ns = 8 * MS }) }) };
+
+static const struct sim_call two_loaders = { .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
+		{ .name = "fetch", .every = 2, .sleep_ns = 150 * MS, .spread = 0.5 },
+		{ .name = "learn", .work_ns = 4 * MS }) }) };
 /* clang-format on */
 
 static const struct watched_loop *assert_exact(const struct watch *watch, double period_ns)
@@ -215,6 +226,26 @@ START_TEST(a_rebuild_cycle_is_no_loop)
 	WATCH(15);
 	assert_locks(&watch, &sim_dynamics, 20 * MS);
 	ck_assert_uint_eq(watch.n_loops, 1);
+}
+END_TEST
+
+START_TEST(a_step_may_take_several_rounds_of_a_state_machine)
+{
+	WATCH(15);
+	watch_run(&watch, &state_machine);
+	assert_exact(&watch, 30 * MS);
+	ck_assert_uint_eq(watch.n_loops, 1);
+	ck_assert_double_ge(truth_found(&watch.truth), 0.98);
+}
+END_TEST
+
+START_TEST(steps_that_wait_for_their_data_are_alike_in_their_work)
+{
+	WATCH(30);
+	watch_run(&watch, &two_loaders);
+	ck_assert_int_eq(watch_main_loop(&watch)->found.method, LOOP_METHOD_MARKER);
+	ck_assert_uint_ge(watch.summary.iterations, watch.totals.steps * 9 / 10);
+	ck_assert_uint_le(watch.summary.iterations, watch.totals.steps);
 }
 END_TEST
 
@@ -464,6 +495,8 @@ void add_tests(TCase *tests)
 		finds_a_step_that_samples_cannot_show,
 		finds_a_loop_without_calls,
 		a_rebuild_cycle_is_no_loop,
+		a_step_may_take_several_rounds_of_a_state_machine,
+		steps_that_wait_for_their_data_are_alike_in_their_work,
 		follows_steps_that_vary_tenfold,
 		a_loop_of_few_rounds_only_repeats_the_job,
 		an_epoch_without_batches_is_the_step,

@@ -225,6 +225,8 @@ static void run_body(struct sim *sim, const struct sim_call *call, const struct 
 		n_calls++;
 	if (call->pick && n_calls > 0)
 		visit(sim, &call->calls[rng_below(&sim->program_rng, n_calls)], scale);
+	else if (call->in_turn && n_calls > 0)
+		visit(sim, &call->calls[site->calls % n_calls], scale);
 	else
 		for (size_t i = 0; i < n_calls; i++)
 			visit(sim, &call->calls[i], scale);

@@ -42,6 +42,7 @@ struct sim_call {
 	double drift;    /* they grow by this share of their first value each time */
 	bool step;       /* each entry is reported as the start of a true step */
 	bool pick;       /* makes one of its `calls`, at random */
+	bool in_turn;    /* or the next of them each time */
 	bool tight;      /* its work lies in the cache line of its start */
 	bool kernel;
 	bool epoch;   /* that is the program's name for its rounds */

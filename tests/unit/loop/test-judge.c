@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The stages that weigh one level's evidence: the judge, cycles and the program's counter. */
+
+#include "analysis/loop/counter.h"
+#include "analysis/loop/cycle.h"
+#include "test.h"
+#include "util/rng.h"
+#include <math.h>
+
+#define MS 1e6
+#define SEEDS 200
+
+static struct evidence evidence;
+static struct round_profile profiles[EVIDENCE_ROUNDS];
+
+static void begin(void)
+{
+	evidence = (struct evidence){ .ticked = true };
+	memset(profiles, 0, sizeof(profiles));
+}
+
+static struct round *add_round(double length_ns)
+{
+	struct round *round = &evidence.rounds[evidence.n_rounds];
+
+	*round = (struct round){ length_ns, length_ns, false, &profiles[evidence.n_rounds] };
+	evidence.n_unbroken = ++evidence.n_rounds;
+	return round;
+}
+
+/* At 100 Hz. */
+static void work(struct rng *rng, size_t bin, double length_ns)
+{
+	struct round *round = &evidence.rounds[evidence.n_rounds - 1];
+
+	length_ns *= exp(0.05 * rng_normal(rng));
+	round->busy_ns = round->length_ns += length_ns;
+	for (unsigned ms = 0; ms < length_ns / MS; ms++)
+		profiles[evidence.n_rounds - 1].bins[bin] += rng_uniform(rng) < 0.1;
+}
+
+START_TEST(a_loop_without_a_hit_is_silent)
+{
+	evidence = (struct evidence){ .open_ns = 3000 * MS };
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_SILENT);
+}
+
+START_TEST(three_steady_rounds_convince_and_two_do_not)
+{
+	begin();
+	add_round(100 * MS);
+	add_round(104 * MS);
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_PENDING);
+	add_round(98 * MS);
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
+
+	evidence.attempts = 4;
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_PENDING);
+}
+
+START_TEST(rounds_that_vary_tenfold_are_steps)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct rng rng = { seed };
+
+		begin();
+		for (int i = 0; i < 24; i++)
+			add_round(10 * MS * pow(10, rng_uniform(&rng)));
+		ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
+	}
+}
+
+START_TEST(rounds_that_grow_a_thousandfold_are_steps)
+{
+	begin();
+	for (int i = 0; i < 20; i++)
+		add_round(MS * pow(1000, i / 19.0));
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
+}
+
+/* As a compiler's functions do. It is asked after each round, as it would be live. */
+START_TEST(rounds_of_any_length_seldom_pass_for_steps)
+{
+	unsigned passed = 0;
+
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct rng rng = { seed };
+		enum verdict_kind kind = VERDICT_PENDING;
+
+		begin();
+		while (kind == VERDICT_PENDING && evidence.n_rounds < EVIDENCE_ROUNDS) {
+			add_round(0.1 * MS * pow(1e4, rng_uniform(&rng)));
+			kind = judge(&evidence).kind;
+		}
+		ck_assert_int_ne(kind, VERDICT_PENDING);
+		passed += kind == VERDICT_STEPS;
+	}
+	ck_assert_uint_le(passed, SEEDS / 40);
+}
+
+START_TEST(rounds_in_ever_new_code_are_unlike)
+{
+	begin();
+	for (int i = 0; i < 8; i++)
+		add_round(100 * MS)->novel = true;
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_UNLIKE);
+}
+
+START_TEST(waits_do_not_make_equal_work_unlike)
+{
+	struct verdict verdict;
+
+	begin();
+	for (int i = 0; i < 20; i++)
+		add_round(i % 2 ? 4 * MS : 196 * MS)->busy_ns = 4 * MS;
+	verdict = judge(&evidence);
+	ck_assert_int_eq(verdict.kind, VERDICT_STEPS);
+	ck_assert_double_eq_tol(verdict.mean_ns, 100 * MS, 1);
+}
+
+START_TEST(rounds_of_microseconds_are_hot)
+{
+	begin();
+	for (int i = 0; i < 15; i++)
+		add_round(2000);
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_HOT);
+}
+
+START_TEST(a_round_that_dwarfs_all_before_has_outgrown_them)
+{
+	begin();
+	for (int i = 0; i < 5; i++)
+		add_round(10 * MS);
+	evidence.open_ns = 30 * MS;
+	ck_assert(!judge(&evidence).outgrown);
+	evidence.open_ns = 300 * MS;
+	ck_assert(judge(&evidence).outgrown);
+}
+
+START_TEST(extra_work_in_every_third_round_is_never_parts)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct rng rng = { seed };
+
+		begin();
+		for (int i = 0; i < EVIDENCE_ROUNDS; i++) {
+			add_round(0);
+			for (size_t bin = 0; bin <= seed % 8; bin++)
+				work(&rng, bin, 12 * MS / (double)(1 + seed % 8));
+			if (i % 3 == 0)
+				work(&rng, 9, 30 * MS);
+		}
+		ck_assert_uint_eq(cycle_find(&evidence).rounds, 3);
+		ck_assert_int_ne(cycle_find(&evidence).kind, CYCLE_PARTS);
+	}
+}
+
+START_TEST(different_work_in_turn_is_parts)
+{
+	for (uint64_t seed = 0; seed < SEEDS; seed++) {
+		struct rng rng = { seed };
+
+		begin();
+		for (size_t i = 0; i < EVIDENCE_ROUNDS; i++) {
+			add_round(0);
+			work(&rng, 0, 2 * MS);
+			work(&rng, 1 + i % 4, (double[]){ 4, 30, 8, 4 }[i % 4] * MS);
+		}
+		ck_assert_uint_eq(cycle_find(&evidence).rounds, 4);
+		ck_assert_int_eq(cycle_find(&evidence).kind, CYCLE_PARTS);
+	}
+}
+
+START_TEST(a_counter_is_trusted_only_while_it_keeps_step)
+{
+	struct counter counter = { 0 };
+
+	counter_compare(&counter, &(struct progress){ .rounds = 400, .from_start = true }, 0);
+	ck_assert_uint_eq(counter_done(&counter, 0), 0);
+	for (uint64_t hit = 3; hit < 15; hit += 3)
+		counter_compare(&counter,
+		                &(struct progress){ .rounds = 400 + hit, .from_start = true }, hit);
+	ck_assert_uint_eq(counter_done(&counter, 20), 420);
+
+	counter_compare(&counter, &(struct progress){ .rounds = 7, .from_start = true }, 21);
+	ck_assert_uint_eq(counter_done(&counter, 21), 421);
+	counter_compare(&counter, &(struct progress){ .rounds = 7, .from_start = true }, 22);
+	ck_assert_uint_eq(counter_done(&counter, 22), 0);
+}
+
+void add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_loop_without_a_hit_is_silent);
+	tcase_add_test(tests, three_steady_rounds_convince_and_two_do_not);
+	tcase_add_test(tests, rounds_that_vary_tenfold_are_steps);
+	tcase_add_test(tests, rounds_that_grow_a_thousandfold_are_steps);
+	tcase_add_test(tests, rounds_of_any_length_seldom_pass_for_steps);
+	tcase_add_test(tests, rounds_in_ever_new_code_are_unlike);
+	tcase_add_test(tests, waits_do_not_make_equal_work_unlike);
+	tcase_add_test(tests, rounds_of_microseconds_are_hot);
+	tcase_add_test(tests, a_round_that_dwarfs_all_before_has_outgrown_them);
+	tcase_add_test(tests, extra_work_in_every_third_round_is_never_parts);
+	tcase_add_test(tests, different_work_in_turn_is_parts);
+	tcase_add_test(tests, a_counter_is_trusted_only_while_it_keeps_step);
+}

@@ -78,6 +78,7 @@ static int print_json(const struct run_process *process, const struct eta *eta)
 	json_object_set_new(object, "low_ns", json_whole(eta->low_ns));
 	json_object_set_new(object, "high_ns", json_whole(eta->high_ns));
 	json_object_set_new(object, "at_most", json_boolean(eta->at_most));
+	json_object_set_new(object, "at_least", json_boolean(eta->pause_unseen));
 	json_object_set_new(object, "total",
 	                    json_whole(progress->total ? (double)progress->total : NAN));
 	json_object_set_new(object, "total_is_limit", json_boolean(progress->total_is_limit));

@@ -10,33 +10,53 @@ phasectl-eta - forecast a job's time to finish
 
 # DESCRIPTION
 
-Forecasts the time of the steps that remain, with a 90% interval, from an
-attached job or from a log that may still be growing. It allows for periodic slow
-steps, warm-up, drift and correlated noise. Times count from the end of the
-latest step.
+Says which step a job is on, and forecasts the time of the steps that remain with
+a 90% interval, from an attached job or from a log that may still be growing. The
+step and the total are the program's own, where they can be read.
+
+It allows for the pauses of the level around the loop, periodic slow steps,
+warm-up, drift and correlated noise, and leaves out time in which the job was
+stopped or frozen. Times count from the end of the latest step. A time is "at most"
+where the total is a limit or steps before a late attach are uncounted, and "at
+least" until the level around the loop has come round once.
 
 # OPTIONS
 
 *--total* _N_
 	The steps of the whole job. The default is the *--total* that was given to
-	*run* or *attach*.
+	*run* or *attach*, or else the program's own.
 
 *--done* _N_
-	All steps so far, by the program's own count, including those that phased
-	saw. Without it, steps from before a late attach are not counted.
+	All steps so far, including those that phased saw. The default is the
+	program's own count, or else the steps since the attach.
 
 *--deadline* _TIME_
 	Say how many more steps fit into this time: seconds, or as in *90m*,
 	*2h30m*, *10:30* (minutes and seconds) or *1-12:00:00*. It needs no total.
 	What *squeue* prints for *%L* or *%e* serves as it is, also *UNLIMITED*.
+	The default is the time until *SLURM_JOB_END_TIME*, from the job's
+	environment or else from that of *phasectl*.
+
+*--loop* _ID_
+	Count the steps of this loop. *phasectl explain --loops* lists the ids.
 
 *--json*
-	Print one object. *remaining_ns*, *low_ns*, *high_ns*, *total* and
-	*slurm_time* are null without a total. *done* counts the steps so far, and
-	*seen* those that the log holds; *attached_late* is true if earlier ones are
-	missing. *iteration_ns* is the mean step after *warmup* steps, *slow_every*
-	the period of slow steps or null, and *pid* the process. A deadline adds
-	*deadline_ns*, *steps_fit*, *steps_fit_low* and *steps_fit_high*.
+	Print one object, with these keys:
+
+	*pid*, *loop* and *state* (*running*, *stopped*, *frozen* or *ended*).
+
+	*done*, *total* and *total_is_limit*. *seen* counts the steps that phased
+	saw, and *attached_late* is true if *done* lacks earlier ones.
+
+	*remaining_ns*, *low_ns*, *high_ns* and *slurm_time*, which are null without
+	a total. *at_most* and *at_least* say whether they are bounds.
+
+	*iteration_ns*, the mean step after *warmup* steps. *slow_every* is the period
+	of slow steps, and a pause of *pause_ns* follows every *pause_every* steps;
+	each may be null.
+
+	With a deadline, *deadline_ns*, *steps_fit*, *steps_fit_low*, *steps_fit_high*
+	and *verdict*: *in_time*, *too_late*, *close*, *unknown*, or null without a total.
 
 *-h*, *--help*
 	Print a short help.
@@ -47,8 +67,8 @@ latest step.
 	A forecast was printed.
 
 *1*
-	There is no loop, there are fewer than four steps, the job is stalled, or
-	more steps are done than the total.
+	There is no loop, there are fewer than four steps, the job is stalled or has
+	left its loop, or more steps are done than the total.
 
 *2*
 	Wrong usage, or neither a total nor a deadline is known.
@@ -56,6 +76,7 @@ latest step.
 # EXAMPLES
 
 ```
+phasectl eta 4711
 phasectl eta --total 50000 pilot.jsonl
 phasectl eta --deadline "$(squeue -h -j $SLURM_JOB_ID -o %L)" 4711
 ```

@@ -33,7 +33,15 @@ of a log is named by its number and left out.
 	Look at this process, not the one that spent longest in a loop.
 
 *--loop* _ID_
-	Look at this loop, not the main one.
+	Look at this loop, not the main one. Only loops that were main at some time,
+	and the levels that only repeat them, have steps.
+
+*--loops*
+	Show the nest of loops instead: each one's id, rounds and place in the
+	source, and why it is the main loop or is not. With *--json*, each of
+	*loops* has *loop*, *parent*, *depth*, *main*, *code*, *where*, *rounds*,
+	*iterations* (those with events), *period_ns*, *confidence*, *verdict*,
+	*lost*, *done*, *total*, *total_is_limit* and *remaining_ns*.
 
 *--json*
 	Print one JSON object.
@@ -49,6 +57,7 @@ of a log is named by its number and left out.
 
 ```
 phasectl explain run.jsonl 140
+phasectl explain --loops 4711
 ```
 
 # SEE ALSO

@@ -26,7 +26,12 @@ of a log is named by its number and left out.
 	A row for each iteration event, of every loop.
 
 *-f*, *--format* *prometheus*
-	The text format that node\_exporter's textfile collector reads.
+	The text format that node\_exporter's textfile collector reads, with each
+	job's progress and time left.
+
+*--loop* _ID_
+	Write only this loop's steps, and only its process.
+	*phasectl explain --loops* lists the ids.
 
 *-h*, *--help*
 	Print a short help.

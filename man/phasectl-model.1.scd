@@ -29,7 +29,7 @@ settings.
 	and *branch_mpki*.
 
 *--mixed*
-	Accept logs of different programs or CPU models.
+	Accept logs of different programs, loops or CPU models.
 
 *--extrap* _FILE_
 	Also write the measurements as Extra-P's JSON Lines. With *-*, write only

@@ -10,7 +10,7 @@ phasectl-report - summarise a run, as text or a page
 
 # DESCRIPTION
 
-Prints the step time, findings with a setting to try, the causes of slow steps,
+Prints the progress, step time, findings with a setting to try, the causes of slow steps,
 ranks, phases, memory regions, alerts, and how sure all that is. The logs of
 several ranks or hosts are merged. Unrelated programs get a section each.
 
@@ -25,8 +25,12 @@ of a log is named by its number and left out.
 	folded step. For *-*, write only the page, to standard output. A _FILE_
 	that is a log or a recording is refused.
 
+*--loop* _ID_
+	Describe only this loop. *phasectl explain --loops* lists the ids.
+
 *--json*
-	Print one JSON object.
+	Print one JSON object. Each of its *programs* with a loop has *done*,
+	*total*, *total_is_limit* and *remaining_ns* as in *phasectl-eta*(1), or null.
 
 *-h*, *--help*
 	Print a short help.

@@ -50,8 +50,8 @@ readable.
 *--json*
 	Print the summary as one object, with *pid*, *name*, *elapsed_ns*,
 	*iterations*, *period_ns*, *method*, *phases*, *hit_rate*,
-	*predicted_bytes*, *stalls*, *sources*, *overhead*, *lost* and *log*. It
-	goes to standard error too. It describes the first program of
+	*predicted_bytes*, *stalls*, *sources*, *overhead*, *lost*, *log*, *done*,
+	*total*, *total_is_limit* and *remaining_ns*, which is null. It goes to standard error too. It describes the first program of
 	*phasectl-report*(1), whose *median_ns* is *period_ns*.
 
 *-h*, *--help*
@@ -81,8 +81,8 @@ These also apply to *phasectl-attach*(1) and, but for *--param*, to
 	1000 and *Ki* 1024.
 
 *--total* _N_
-	The steps that the job will take, for *phasectl-eta*(1) and
-	*phasectl-top*(1).
+	The steps that the job will take, for *phasectl-eta*(1) and the other views.
+	It overrides the total that is read from the program.
 
 *--events* _LIST_
 	Up to 8 hardware or software events to count in each step and phase, with

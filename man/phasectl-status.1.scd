@@ -11,7 +11,8 @@ phasectl-status - show a job's loop, phases, predictions and cost
 # DESCRIPTION
 
 Shows the job that holds _PID_, or every job that the caller may see: its sources
-and cost, and for each live process its loops, open alerts and heaviest phases.
+and cost, and for each live process its loops, progress, time left, open alerts and
+heaviest phases.
 The steps, their median and the phases are those that *phasectl-report*(1) gives.
 
 The prediction line gives the share of samples that fell in the predicted regions
@@ -23,7 +24,8 @@ the last. Figures are a second or two old.
 *--json*
 	Print the object of *phasectl-list*(1). Each job also has the keys of its
 	*start* event, and *processes*. Each of those has *pid*, *ppid*, *name*,
-	*rank*, *stalled* and the keys of its latest *status* event, with
+	*rank*, *stalled*, *done*, *total*, *total_is_limit* and *remaining_ns* as in
+	*phasectl-eta*(1), and the keys of its latest *status* event, with
 	*iterations*, *period_ns* and the order of *profile* as in the text.
 
 # SEE ALSO

@@ -16,8 +16,9 @@ knowing.
 
 STEP is the median of the latest 32 steps, and LATEST draws them. TREND covers
 the latest 240. WORK, WAIT (blocked, or spinning in OpenMP or MPI) and RUNQ
-(waiting for a core) are shares of the leading thread's time. ETA needs
-*--total* to have been given to *attach* or *run*.
+(waiting for a core) are shares of the leading thread's time. STEPS counts from
+the attach. Where the program's own count or a total is known, a second line has
+the progress, and ETA the time left as in *phasectl-eta*(1).
 
 The up and down keys select a job, enter opens its ranks, threads and phases,
 and *q* quits. If *NO_COLOR* is set and not empty, there are no colours.

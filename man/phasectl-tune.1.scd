@@ -54,7 +54,7 @@ The other job options of *phasectl-run*(1) also apply. The default budget is 5%.
 	A setting was printed.
 
 *1*
-	No trial gave a step time, or sampling is denied.
+	No trial gave a step time, two gave those of different loops, or sampling is denied.
 
 *2*
 	Wrong usage.

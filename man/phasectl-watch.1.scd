@@ -13,8 +13,9 @@ phasectl-watch - follow jobs as they run
 Follows the job that holds _PID_ until it ends. Without _PID_ it follows every job
 that the caller may see, also later ones, until it is interrupted.
 
-Each live process has a status line: its steps so far, step time, method and
-hottest phase, or that it is still searching. Above these scroll only exceptions:
+Each live process has a status line: its step, the total and the time left where
+those are known, its step time and hottest phase, or that it is still searching.
+Above these scroll only exceptions:
 changes of the main loop, stalls, slowdowns, pressure, gaps and ends. In a file or
 a pipe, a status line is printed when the state changes, and every 10 seconds.
 

@@ -7,7 +7,7 @@
 #define INDENT_LEVELS 8
 
 /* The columns before the place. */
-#define HEAD_COLUMNS 29
+#define HEAD_COLUMNS 30
 
 struct level {
 	const struct run_loop *loop;
@@ -89,6 +89,8 @@ static struct phrase words_verdict(const struct run_loop *loop, bool is_main)
 	const char *verdict = loop->about->verdict;
 	struct phrase confidence = { "" };
 
+	if (is_main && !loop->main)
+		return phrase_format("%s: of those that were main, it ran longest", role);
 	if (is_main && !isnan(loop->confidence))
 		confidence =
 			phrase_format(" (confidence %s)", format_percent(loop->confidence).text);

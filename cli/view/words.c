@@ -71,6 +71,9 @@ struct phrase words_loop(const struct run_loop *loop)
 struct phrase words_progress(const struct eta *eta, bool with_bar)
 {
 	const struct progress *progress = &eta->progress;
+	const char *bound = eta->at_most == eta->pause_unseen ? ""
+	                    : eta->at_most                    ? "at most "
+	                                                      : "at least ";
 	struct phrase bar = { "" }, total = { "" }, left = { "" };
 
 	if (progress->total)
@@ -80,8 +83,7 @@ struct phrase words_progress(const struct eta *eta, bool with_bar)
 	if (progress->total && with_bar)
 		bar = phrase_bar(progress->done.value / progress->total, BAR_COLUMNS);
 	if (!isnan(eta->remaining_ns))
-		left = phrase_format("; %s%s left", eta->at_most ? "at most " : "",
-		                     format_duration(eta->remaining_ns).text);
+		left = phrase_format("; %s%s left", bound, format_duration(eta->remaining_ns).text);
 	return phrase_format("%s%sstep %s%s%s", bar.text, *bar.text ? " " : "",
 	                     format_count(progress->done.value).text, total.text, left.text);
 }

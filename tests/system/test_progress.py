@@ -139,8 +139,10 @@ def test_pauses_are_counted_without_the_programs_totals(tmp_path):
     assert eta["remaining_ns"] == pytest.approx(17 * S, rel=0.01)
 
 
-def test_a_pause_that_has_not_come_yet_is_named(tmp_path):
-    assert "not included" in phasectl("eta", training(0, 9).save(tmp_path / "log")).stdout
+def test_before_the_first_pause_the_forecast_is_a_lower_bound(tmp_path):
+    log = training(0, 9).save(tmp_path / "log")
+    assert "; at least 19.1 s left" in phasectl("eta", log).stdout
+    assert answer("eta", log, "--deadline", "23s")["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize("usage", [{"stopped_ns": 60 * S}, {}])

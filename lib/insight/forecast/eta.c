@@ -113,7 +113,8 @@ static void forecast_deadline(const struct outlook *outlook, const struct pauses
 	if (!eta->progress.total)
 		return;
 	if (eta->high_ns <= eta->deadline_ns)
-		eta->verdict = ETA_IN_TIME;
+		eta->verdict =
+			eta->pause_unseen && !isinf(eta->deadline_ns) ? ETA_OPEN : ETA_IN_TIME;
 	else if (eta->at_most)
 		eta->verdict = ETA_OPEN;
 	else

@@ -18,7 +18,7 @@ enum eta_verdict {
 	ETA_IN_TIME,
 	ETA_TOO_LATE,
 	ETA_CLOSE,
-	ETA_OPEN, /* the most that it may take is too much, and the least is unknown */
+	ETA_OPEN, /* only a bound is known, and it does not decide */
 };
 
 struct eta {

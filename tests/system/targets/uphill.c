@@ -10,11 +10,14 @@
 
 static volatile double grid[CELLS], residual;
 
-__attribute__((noinline)) static void read_mesh(void)
+/* It recurses, so that there is no loop whose rounds could be steps. */
+__attribute__((noinline)) static unsigned read_mesh(unsigned x, int depth)
 {
-	for (unsigned x = 1; clock() < 3 * CLOCKS_PER_SEC / 2;)
-		for (unsigned n = 1 + (x >> 8); n > 0; n--)
-			grid[(x = x * 1664525 + 1013904223) % CELLS] = 1;
+	if (depth == 0 || (depth >= 18 && clock() > 3 * CLOCKS_PER_SEC / 2))
+		return x * 1664525 + 1013904223;
+	x = read_mesh(read_mesh(x, depth - 1), depth - 1 - (depth > 1 && x >> 31));
+	grid[x % CELLS] = 1;
+	return x;
 }
 
 __attribute__((noinline)) static void relax_grid(void)
@@ -32,7 +35,7 @@ __attribute__((noinline)) static void sum_residual(void)
 
 int main(void)
 {
-	read_mesh();
+	read_mesh(1, 60);
 	while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 0) == 0) {
 		relax_grid();
 		sum_residual();

@@ -67,7 +67,8 @@ These also apply to *phasectl-attach*(1) and, but for *--param*, to
 	50%. The default is 1%.
 
 *--marker* _SYMBOL_
-	A function that is entered once a step.
+	A function that is entered once a step. In Python it may be qualified, as
+	_Trainer.step_ or _train.Trainer.step_, or be a line, as _train.py:42_.
 
 *--no-markers*
 	Set no hardware breakpoints. This excludes *--marker*.

@@ -8,7 +8,7 @@
 const char job_options_help[] =
 	"Job options:\n"
 	"  --budget PERCENT    the most that watching may cost, of the job's CPU time (1%)\n"
-	"  --marker SYMBOL     a function that is entered once a step\n"
+	"  --marker SYMBOL     a function, or FILE.py:LINE, that runs once a step\n"
 	"  --no-markers        set no hardware breakpoints\n"
 	"  --apply LIST        act on predictions: prefetch, hugepages\n"
 	"  --param NAME=VALUE  label the run, for 'model'; may be repeated\n"

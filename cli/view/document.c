@@ -182,6 +182,26 @@ static json_t *document_phase(const struct study_phase *weight)
 	                 "functions", functions);
 }
 
+static json_t *document_python(const struct event_python *python)
+{
+	json_t *functions;
+
+	if (!python)
+		return json_null();
+
+	functions = json_array();
+	FOREACH(hotspot, python->functions, python->n_functions)
+		document_append(
+			&functions,
+			json_pack("{so so so so}", "function", document_text(hotspot->function),
+		                  "file", document_text(hotspot->file), "line",
+		                  document_whole(hotspot->line ? (double)hotspot->line : NAN),
+		                  "share", document_real(hotspot->share)));
+	return json_pack("{so so so so}", "reason", document_text(python->reason), "samples",
+	                 document_whole((double)python->samples), "share",
+	                 document_real(python->share), "functions", functions);
+}
+
 static json_t *document_region(const struct event_region *region)
 {
 	json_t *phases = json_array();
@@ -286,6 +306,8 @@ static json_t *document_study(const struct run *run, const struct study *study)
 		                                  document_text(status ? status->reason : NULL)));
 	}
 	document_merge(&object, document_lists(study));
+	document_merge(&object, json_pack("{so}", "python",
+	                                  document_python(status ? status->python : NULL)));
 	words_quality(run, study->process, study->loop, pace, &quality);
 	document_merge(&object, json_pack("{so so so}", "hit_rate",
 	                                  document_real(score ? score->hit_rate : NAN), "coverage",

@@ -7,6 +7,7 @@
 
 /* Rows of a table. The page and --json have them all. */
 #define PHASES_SHOWN 8
+#define HOTSPOTS_SHOWN 5
 #define REGIONS_SHOWN 5
 #define MEMBERS_SHOWN 8
 #define ALERTS_SHOWN 6
@@ -123,6 +124,26 @@ static void print_phases(const struct study *study)
 	print_more(study->n_phases, PHASES_SHOWN);
 }
 
+static void print_python(const struct event_python *python)
+{
+	if (!python || python->n_functions == 0)
+		return;
+
+	printf("\nPython: %s of the CPU time with the native code that it calls, in %ju samples\n"
+	       "  %6s  %-36s  %s\n",
+	       format_percent(python->share).text, (uintmax_t)python->samples, "SHARE", "FUNCTION",
+	       "WHERE");
+	FOREACH(hotspot, python->functions, MIN(python->n_functions, HOTSPOTS_SHOWN)) {
+		struct phrase file = phrase_fit(hotspot->file ? basename(hotspot->file) : "-", 26);
+
+		printf("  %6s  %s  %s\n", format_percent(hotspot->share).text,
+		       phrase_pad(hotspot->function, 36).text,
+		       hotspot->line
+		               ? phrase_format("%s:%ju", file.text, (uintmax_t)hotspot->line).text
+		               : file.text);
+	}
+}
+
 static int compare_regions(const void *left, const void *right)
 {
 	const struct event_region *a = left, *b = right;
@@ -223,6 +244,7 @@ static void print_study(const struct run *run, const struct study *study)
 	print_members("Ranks", &study->ranks);
 	print_members("Threads", &study->threads);
 	print_phases(study);
+	print_python(process->status ? process->status->python : NULL);
 	print_regions(process);
 	print_alerts(process);
 	words_quality(run, process, study->loop, &study->slow.baseline.pace, &quality);

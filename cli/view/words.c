@@ -286,12 +286,15 @@ void words_quality(const struct run *run, const struct run_process *process,
 	double overhead = job->end          ? job->end->overhead
 	                  : process->status ? process->status->overhead
 	                                    : NAN;
+	const struct event_python *python = process->status ? process->status->python : NULL;
 	struct phrase cost = { "" };
 
 	ret->n_notes = 0;
 	if (loop)
 		note_steps(ret, loop, pace, pace_sample_rate_hz(process));
 	note_names(ret, process);
+	if (python && python->reason)
+		note(ret, "python", false, phrase_format("%s", python->reason));
 	if (overhead > 0)
 		cost = phrase_format("; cost %s of the job's CPU time",
 		                     format_percent(overhead).text);

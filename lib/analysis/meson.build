@@ -48,6 +48,7 @@ sources = files(
   'memory/trail.c',
   'phase/division.c',
   'phase/fold.c',
+  'phase/hotspots.c',
   'phase/label.c',
   'phase/partition.c',
   'phase/phases.c',

@@ -4,6 +4,7 @@
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
 #include "analysis/health/stall.h"
+#include "analysis/phase/hotspots.h"
 #include "engine/backlog.h"
 #include "engine/course.h"
 #include "util/clock.h"
@@ -65,6 +66,7 @@ struct analysis {
 	struct stall *stall;
 	struct apply *apply;
 	struct hindrances hindrances;
+	struct hotspots hotspots;
 
 	pid_t forked_from;       /* 0 after an exec */
 	uint64_t parent_samples; /* when it was forked */
@@ -109,6 +111,7 @@ struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *
 		.parent_samples = parent ? parent->n_samples : 0,
 		.activity = ACTIVITY_SEARCHING,
 	};
+	hotspots_init(&analysis->hotspots);
 	analysis->detectors = detectors_new(&job->loops, &analysis->reporter, image, pid);
 	analysis->applied = analysis->course = course_new(&job->ids, image, &analysis->sink);
 	analysis->account = account_new(job->accounting);
@@ -137,6 +140,7 @@ void analysis_free(struct analysis *analysis)
 	apply_free(analysis->apply);
 	stall_free(analysis->stall);
 	backlog_done(&analysis->backlog);
+	hotspots_done(&analysis->hotspots);
 	free(analysis);
 }
 
@@ -184,6 +188,7 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 	backlog_add(&analysis->backlog, sample);
 	account_sample(analysis->account, sample);
 	stall_sample(analysis->stall, sample);
+	hotspots_sample(&analysis->hotspots, sample, stack);
 	detectors_sample(analysis->detectors, sample, stack);
 }
 
@@ -424,6 +429,8 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
 	const struct course *course =
 		resting && resting->loop == line->told.loop ? resting : analysis->course;
 	struct event_score score = memory_score(course->memory);
+	struct event_hotspot hottest[HOTSPOTS_MAX];
+	struct event_python python = hotspots_describe(&analysis->hotspots, hottest);
 	struct event event = { .type = type };
 
 	status.activity = analysis->activity;
@@ -440,6 +447,8 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
 	for (size_t i = 0; analysis->tally && i < status.n_profile; i++)
 		profile[i].counters = tally_phase(analysis->tally, profile[i].phase);
 	account_status(analysis->account, &status);
+	python.reason = hindrances_python_reason(&analysis->hindrances) ?: python.reason;
+	status.python = python.samples > 0 || python.reason ? &python : NULL;
 
 	status.reason = detectors_reason(analysis->detectors);
 	if (analysis->activity == ACTIVITY_IDLE && !line->told.loop &&

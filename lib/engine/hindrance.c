@@ -18,6 +18,10 @@ static const char *const reasons[] = {
 				    "'ulimit -l', or worker_locked_memory in phased.conf",
 	[HINDRANCE_OPEN_FILES] = "phased ran out of open files for the job's threads; raise "
 				 "'ulimit -Hn', or LimitNOFILE of the daemon",
+	[HINDRANCE_PYTHON_VERSION] =
+		"its Python is of a version that phased cannot read, so only native code is seen; use a release of CPython 3.9 to 3.15",
+	[HINDRANCE_PYTHON_MEMORY] =
+		"phased may not read its memory, where Python's frames are, so only native code is seen; attach as root, or see kernel.yama.ptrace_scope",
 };
 
 void hindrances_record(struct hindrances *hindrances, const struct record *record)
@@ -50,4 +54,12 @@ const char *hindrances_reason(const struct hindrances *job, const struct hindran
 	if (process->fair_ns < FAIR_LOOK_NS && process->starved_ns > process->fair_ns)
 		return "the budget pays for too few samples to find a loop; raise --budget";
 	return NULL;
+}
+
+const char *hindrances_python_reason(const struct hindrances *process)
+{
+	if (process->met >> HINDRANCE_PYTHON_VERSION & 1)
+		return reasons[HINDRANCE_PYTHON_VERSION];
+	return process->met >> HINDRANCE_PYTHON_MEMORY & 1 ? reasons[HINDRANCE_PYTHON_MEMORY]
+	                                                   : NULL;
 }

@@ -24,3 +24,6 @@ void hindrances_sample(struct hindrances *hindrances, uint64_t weight_ns, bool s
 
 /* The cause and its remedy, or NULL where nothing stood in the way. */
 const char *hindrances_reason(const struct hindrances *job, const struct hindrances *process);
+
+/* The same for Python's frames alone, which are missed even where a loop is found. */
+const char *hindrances_python_reason(const struct hindrances *process);

@@ -113,6 +113,7 @@ const struct field event_status_fields[] = {
 	FIELD_VALUES(cpu_mask, HEX),
 	FIELD_OBJECTS(threads, event_thread_fields),
 	FIELD_OBJECTS(profile, event_phase_profile_fields),
+	FIELD_STRUCT(python, OBJECT, event_python_fields),
 	{ 0 },
 };
 #undef SELF

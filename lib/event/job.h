@@ -5,6 +5,7 @@
 #include "event/loop.h"
 #include "event/memory.h"
 #include "event/phase.h"
+#include "event/python.h"
 #include "event/usage.h"
 
 /* A machine with more than 1,024 cores gives no mask. */
@@ -112,6 +113,7 @@ struct event_status {
 	size_t n_threads;
 	const struct event_phase_profile *profile; /* the hottest phase first */
 	size_t n_profile;
+	const struct event_python *python;
 };
 
 struct event_end {

@@ -9,6 +9,7 @@ sources = files(
   'parse.c',
   'phase.c',
   'pressure.c',
+  'python.c',
   'scan.c',
   'tree.c',
   'usage.c',

@@ -29,6 +29,7 @@ struct function {
 	const char *debug_file; /* the path of a missing file that would name it, or NULL */
 	bool named;             /* by a symbol */
 	bool interpreted; /* its bounds are those of its bytecode, and `library` is its source */
+	unsigned line;    /* where an interpreted one begins */
 	enum function_role role;
 };
 
@@ -69,8 +70,9 @@ struct sample {
 	uint64_t time_ns;
 	uint64_t ip;
 	uint64_t code; /* the ip plus a constant for each file, page-aligned, that undoes ASLR */
-	const struct function *function; /* never NULL */
-	uint64_t phase;                  /* 0 until the phase analyser has set it */
+	const struct function *function;    /* never NULL */
+	const struct function *interpreted; /* the innermost such on its stack, where known */
+	uint64_t phase;                     /* 0 until the phase analyser has set it */
 	pid_t tid;
 	uint32_t weight_ns; /* the CPU time that it stands for; 0 if memory_only or asleep */
 	bool kernel;

@@ -2,6 +2,7 @@
 #include "session/pipeline.h"
 #include "target/counts.h"
 #include "target/launch.h"
+#include "target/python/python.h"
 #include "target/resolve.h"
 #include "util/clock.h"
 #include <errno.h>
@@ -252,6 +253,7 @@ static void report_hindrance(struct pipeline *pipeline, struct process *process,
 static void on_sample(struct pipeline *pipeline, const struct record *record)
 {
 	struct process *process = ensure_process(pipeline, record);
+	enum hindrance hindrance;
 	struct sample sample;
 	struct stack stack;
 	bool has_stack;
@@ -271,6 +273,8 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 		report_hindrance(pipeline, process, record, HINDRANCE_32_BIT);
 	if (process->space->lacks_symbols)
 		report_hindrance(pipeline, process, record, HINDRANCE_SYMBOLS);
+	if (python_is_hindered(process->space, &hindrance))
+		report_hindrance(pipeline, process, record, hindrance);
 	recorder_sample(pipeline->recorder, record->pid, &sample, has_stack ? &stack : NULL);
 	engine_sample(pipeline->engine, record->pid, &sample, has_stack ? &stack : NULL);
 }

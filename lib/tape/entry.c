@@ -111,6 +111,7 @@ static void code_function(struct entry_coder *coder, struct function *function)
 	ENUM(7, function->role, FUNCTION_SPIN, 2);
 	NUMBER(8, function->interpreted);
 	TEXT(9, function->debug_file);
+	NUMBER(10, function->line);
 }
 
 static void code_access(struct entry_coder *coder, struct access *access)
@@ -168,6 +169,7 @@ static void code_sample(struct entry_coder *coder, struct sample *sample)
 	LIST(11, code_branch, sample->branches, sample->n_branches);
 	LIST(12, code_count, sample->counters, n_counters);
 	NUMBER(13, sample->asleep);
+	FUNCTION(14, sample->interpreted);
 }
 
 static void code_frame(struct entry_coder *coder, struct frame *frame)

@@ -5,6 +5,7 @@ fuzzers = {
   'forest': [],
   'induction': [],
   'log': [],
+  'python': files('python-image.c'),
   'recording': [],
   'request': [],
   'tape': [],

@@ -9,6 +9,7 @@ import pytest
 from conftest import BUILD, ROOT
 
 VERSIONS = sorted(path.stem for path in (ROOT / "lib/target/python/versions").glob("*.c"))
+ALL = ["system", *VERSIONS]
 FOLDER = Path(os.environ.get("PHASED_PYTHONS", ROOT / "build-tools/python"))
 SYSTEM = "/usr/bin/python3"
 TARGETS = Path(__file__).parent / "targets"
@@ -18,16 +19,24 @@ Loop = collections.namedtuple("Loop", "function line code marker epoch holds cou
                               "from_start total per_entry limit cost_ns")
 
 
+def path_of(version):
+    return Path(SYSTEM) if version == "system" else FOLDER / version / "bin/python3"
+
+
 def find(version):
-    path = Path(SYSTEM) if version == "system" else FOLDER / version / "bin/python3"
+    path = path_of(version)
     if not path.exists():
         pytest.skip(f"no Python {version} in {FOLDER}: scripts/pythons gets it with micromamba")
     return path
 
 
+def value(python, expression):
+    code = f"import importlib.util, sys, sysconfig; print({expression})"
+    return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
 def require(python, module):
-    code = f"import importlib.util as u; exit(not u.find_spec({module!r}))"
-    if subprocess.run([python, "-c", code]).returncode:
+    if value(python, f"importlib.util.find_spec({module!r})") == "None":
         pytest.skip(f"{python} has no {module}")
 
 

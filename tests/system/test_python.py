@@ -1,14 +1,62 @@
 """What is read from each version of CPython, against what its programs know of themselves."""
+import struct
+import subprocess
+from pathlib import Path
+
 import pytest
+import python_images
 import pythons
+from conftest import ROOT
 from pythons import TARGETS, Watched
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
+POINTED_PIECES = 150  # the first of an image: they hold the frames and their code objects
 
-@pytest.fixture(params=["system", *pythons.VERSIONS])
+
+@pytest.fixture(params=pythons.ALL)
 def python(request):
     return pythons.find(request.param)
+
+
+def test_layout_is_that_of_the_headers(python):
+    header = pythons.value(python, "sysconfig.get_path('include') + '/Python.h'")
+    if not Path(header).exists():
+        pytest.skip(f"no {header}")
+    layout = subprocess.check_output([python, ROOT / "scripts/python-layout"], text=True)
+    version = layout.split("py_layout_")[1].split()[0].replace("_", ".")
+    assert layout == (ROOT / f"lib/target/python/versions/{version}.c").read_text()
+
+
+def test_frames_are_those_that_python_has(python, spawn):
+    watched, stacks = Watched(spawn, python, TARGETS / "frames.py"), 0
+    while watched.facts:
+        stack = watched.stack()
+        frames = [[frame.name, frame.file, frame.line] for frame in stack if frame.interpreted]
+        assert [name for name, _, _ in frames[:2]] == ["hold", "tell"]
+        assert frames[2:] == watched.facts["frames"]
+        assert watched.complete and not stack[-1].interpreted
+        assert not any(frame.name.startswith("_PyEval_EvalFrameDefault") for frame in stack)
+        watched.go_on()
+        stacks += 1
+    assert stacks == 10
+
+
+def test_marker_is_found_by_name_and_by_line(python, spawn):
+    watched = Watched(spawn, python, TARGETS / "counted.py")
+    loop_line = watched.facts["line"]
+    watched.stack()
+    for name in ["step", "counted.step", "targets/counted.py:" + str(loop_line + 1)]:
+        assert watched.marker(name), name
+    for name in ["no_such_function", "other.step", "counted.py:100000", "ounted.py:20"]:
+        assert not watched.marker(name), name
+    assert watched.marker("Model.advance").function.endswith("advance")
+    assert watched.marker(f"counted.py:{loop_line}").rounds == watched.facts["steps"] - 1
+
+    watched.watch(watched.marker("step"))
+    before = watched.facts["steps"]
+    watched.go_on()
+    assert watched.hits() == watched.facts["steps"] - before
 
 
 def faults_of_count(loop, facts):
@@ -57,3 +105,22 @@ def test_loops_are_counted_through_a_librarys_iterators(python, library, spawn):
     faults, cases = check_cases(Watched(spawn, python, TARGETS / f"counted_{library}.py"))
     assert not faults, "\n".join(map(str, faults.items()))
     assert cases >= 3
+
+
+def test_bad_pointers_give_no_false_frame(python):
+    """Each pointer in turn is made null, wild, and to lead to the piece that holds it."""
+    facts, image = next(python_images.take(python, TARGETS / "frames.py"))
+    true, = python_images.frames([image])
+    assert true[2:] == [[name, file, str(line)] for name, file, line in facts["frames"]]
+
+    pieces = list(python_images.pieces(image))
+    starts = {address for address, _, _ in pieces[:POINTED_PIECES]}
+    damaged = [image[:at] + struct.pack("<Q", pointer) + image[at + 8:]
+               for address, start, end in pieces[:POINTED_PIECES] for at in range(start, end - 7, 8)
+               if struct.unpack_from("<Q", image, at)[0] in starts
+               for pointer in (0, 0x7F00DEAD0000, 2**64 - 8, address)]
+    answers = python_images.frames(damaged)
+    assert len(answers) == len(damaged) and [] in answers
+    for frames in answers:
+        remaining = iter(frame[:2] for frame in true)
+        assert all(frame[:2] in remaining for frame in frames), frames

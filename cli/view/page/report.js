@@ -57,6 +57,15 @@ function phasesSection({ phases }, colourOf) {
 	]));
 }
 
+function pythonSection({ python }) {
+	const place = row => [row.file?.replace(/.*\//, ""), row.line].filter(Boolean).join(":");
+	return python?.functions.length > 0 && section("Python", `${percent(python.share)} of the CPU time with the native code that it calls, in ${count(python.samples)} samples`, table(python.functions, [
+		["Function", row => code((row.function ?? "").slice(0, 200))],
+		["Where", row => element("span", { title: row.file ?? "" }, place(row))],
+		["#Share", row => percent(row.share)],
+	]));
+}
+
 /* Without a folder, and without the size, which has a column of its own. */
 const shortName = name => name.replace(/^\/\S*\/|^[\d.]+ [KMGT]?i?B (of )?/, "");
 
@@ -112,6 +121,7 @@ function article(program, series, job) {
 		program.findings.length > 0 && findingsSection(program),
 		timelineSection(program, series, colourOf),
 		pair(patternsSection(program), phasesSection(program, colourOf)),
+		pythonSection(program),
 		membersSection("Ranks", program.ranks, series.ranks), membersSection("Threads", program.threads),
 		pair(foldSection(program, colourOf), regionsSection(program)),
 		pair(program.findings.length === 0 && findingsSection(program), alertsSection(program), qualitySection(program)));

@@ -108,10 +108,10 @@ static struct py_code *code_read(struct py_codes *codes, uint64_t object, uint32
 		              .name = (const char *)(code + 1),
 		              .library = text,
 		              .named = true,
-		              .interpreted = true },
+		              .interpreted = true,
+		              .line = MAX(line, 0) },
 		.object = object,
 		.stamp = stamp,
-		.first_line = line,
 		.constants = member(bytes, layout->code.constants),
 		.names = member(bytes, layout->code.names),
 		.variables = { member(bytes, layout->code.variables),
@@ -181,7 +181,7 @@ static struct py_bytecode *decode(struct py_heap *heap, const struct py_code *co
 		return NULL;
 
 	bytecode->n_variables = counts[0] + counts[1] + counts[2];
-	py_lines_assign(bytecode, heap->layout, lines, lines_size, code->first_line);
+	py_lines_assign(bytecode, heap->layout, lines, lines_size, (int32_t)code->function.line);
 	py_bytecode_assign_handlers(bytecode, handlers, handlers_size);
 	return py_loops_find(bytecode) ? TAKE_PTR(bytecode) : NULL;
 }

@@ -10,7 +10,6 @@ struct py_code {
 	struct function function; /* its bounds are those of the bytecode that runs */
 	uint64_t object;
 	uint32_t stamp;
-	int32_t first_line;
 	uint64_t constants; /* tuples */
 	uint64_t names;
 	uint64_t variables[3];

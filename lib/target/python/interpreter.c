@@ -137,6 +137,7 @@ bool py_locate(struct py_interpreter *interpreter, const struct function *functi
 	index = py_bytecode_find(code->bytecode, address - function->start);
 	for (uint32_t i = index + 1; line == 0 && i-- > 0;)
 		line = code->bytecode->ops[i].line;
-	*ret = (struct source_line){ function->library, MAX(line ?: code->first_line, 0) };
+	*ret = (struct source_line){ function->library,
+		                     line > 0 ? (unsigned)line : function->line };
 	return true;
 }

@@ -31,7 +31,8 @@ struct python {
 	struct py_memory memory;
 	struct space *space;
 	const struct module *module;
-	bool known; /* its version, without which `interpreter` is unused */
+	bool readable; /* else `interpreter` is unused, and `hindrance` says why */
+	enum hindrance hindrance;
 	struct py_interpreter interpreter;
 	uint64_t guided_ns;
 	struct map threads; /* by tid */
@@ -66,6 +67,7 @@ static struct python *python_new(struct space *space, const struct module *modul
 {
 	const struct py_layout *layout = py_layout_find(build->minor, build->free_threaded);
 	struct python *python = calloc(1, sizeof(*python));
+	uint64_t runtime = module->bias + build->runtime, word;
 
 	if (!python)
 		return NULL;
@@ -74,14 +76,19 @@ static struct python *python_new(struct space *space, const struct module *modul
 	python->space = space;
 	python->module = module;
 	python->threads = MAP_OF(struct thread);
-	python->known = layout && build->released &&
-	                py_interpreter_init(&python->interpreter, &python->memory, layout,
-	                                    module->bias + build->runtime);
+	python->hindrance = HINDRANCE_PYTHON_VERSION;
+	if (!layout || !build->released)
+		return python;
+
+	python->hindrance = HINDRANCE_PYTHON_MEMORY;
+	python->readable =
+		read_memory(&python->memory, runtime, &word, sizeof(word)) &&
+		py_interpreter_init(&python->interpreter, &python->memory, layout, runtime);
 	return python;
 }
 
-/* Looks in each file once, when its code is first met. NULL unless its frames can be read. */
-static struct py_interpreter *begin(struct space *space)
+/* Looks in each file once, when its code is first met. */
+static void find(struct space *space)
 {
 	struct py_build build;
 
@@ -91,7 +98,13 @@ static struct py_interpreter *begin(struct space *space)
 		if (module->binary && py_build_find(module->binary, &build))
 			space->python = python_new(space, module, &build);
 	}
-	if (!space->python || !space->python->known)
+}
+
+/* NULL unless its frames can be read. */
+static struct py_interpreter *begin(struct space *space)
+{
+	find(space);
+	if (!space->python || !space->python->readable)
 		return NULL;
 
 	py_interpreter_begin(&space->python->interpreter);
@@ -200,11 +213,23 @@ void python_resolve(struct space *space, const struct record *record, struct sam
 	thread->id = raw->chain->thread_id;
 	free(TAKE_PTR(thread->readings));
 	py_frames_of_chain(&interpreter->codes, raw->chain, &frames);
-	if (!stack || frames.n == 0)
+	if (frames.n == 0)
+		return;
+
+	sample->interpreted = py_frame_function(frames.frames);
+	if (!stack)
 		return;
 	if (interpreter->heap.layout->thread.cframe)
 		add_anchors(interpreter->heap.layout, raw, &frames);
 	py_weave(&frames, stack);
+}
+
+bool python_is_hindered(const struct space *space, enum hindrance *ret)
+{
+	if (!space->python || space->python->readable)
+		return false;
+	*ret = space->python->hindrance;
+	return true;
 }
 
 /* A program that has the interpreter linked into it has loops of its own in the same file. */
@@ -214,7 +239,8 @@ bool python_answers_for(struct space *space, const struct function *function)
 
 	if (function->interpreted)
 		return true;
-	if (!begin(space) || function->library != space->python->module->rest.library)
+	find(space);
+	if (!space->python || function->library != space->python->module->rest.library)
 		return false;
 
 	file = space->python->module->rest.name;

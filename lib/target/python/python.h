@@ -14,6 +14,9 @@ void python_free(struct python *python);
 void python_resolve(struct space *space, const struct record *record, struct sample *sample,
                     struct stack *stack);
 
+/* Whether the process has a CPython whose frames cannot be read, and why. */
+bool python_is_hindered(const struct space *space, enum hindrance *ret);
+
 /* Whether a function is interpreted, or is the interpreter's own, whose loops mean nothing. */
 bool python_answers_for(struct space *space, const struct function *function);
 

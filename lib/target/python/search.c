@@ -83,7 +83,7 @@ static void try_line(struct search *search, const struct py_code *code)
 	int64_t line = (int64_t)search->line;
 	uint32_t first = first_of_function(bytecode);
 
-	if (code->first_line == line && code->function.name[0] != '<')
+	if (code->function.line == line && code->function.name[0] != '<')
 		offer(search, MATCH_WHOLE, py_level(code, first - (first > 0), first));
 	FOREACH(loop, bytecode->loops, bytecode->n_loops)
 		if (bytecode->ops[loop->statement].line == line && !loop->comprehension)
@@ -103,7 +103,7 @@ static void try_code(struct search *search, struct py_code *code, const char *ow
 		match = match_name(search->name, code,
 		                   codes->heap->layout->minor <= 10 ? owner : NULL);
 	else if (!find_ending(code->function.library, search->name, '/') ||
-	         code->first_line > (int64_t)search->line)
+	         code->function.line > search->line)
 		return;
 	if (match <= search->best || !py_code_exists(codes, code) || !py_code_bytecode(codes, code))
 		return;

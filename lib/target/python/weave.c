@@ -10,6 +10,11 @@
 
 const struct function py_unknown_code = { .code = 4, .name = "python", .interpreted = true };
 
+const struct function *py_frame_function(const struct py_frame *frame)
+{
+	return frame->code ? &frame->code->function : &py_unknown_code;
+}
+
 static bool starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -33,8 +38,7 @@ static size_t group_end(const struct py_frames *frames, size_t first)
 static void add_frames(struct stack *stack, const struct py_frame *frames, size_t n, uint64_t sp)
 {
 	FOREACH(frame, frames, n) {
-		const struct function *function =
-			frame->code ? &frame->code->function : &py_unknown_code;
+		const struct function *function = py_frame_function(frame);
 		uint64_t ip = frame->offset == PY_NONE ? 0 : function->start + frame->offset + 1;
 
 		stack->frames[stack->depth++] = (struct frame){ function, ip, sp };

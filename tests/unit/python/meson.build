@@ -1,2 +1,3 @@
-# tests/system/test_python.py drives it.
+# tests/system/test_python*.py drive these.
 executable('probe', 'probe.c', dependencies: core)
+executable('image', 'image.c', '../../fuzz/python-image.c', dependencies: core)

@@ -54,8 +54,8 @@ is no hang. Progress is any of these:
 
 So a deadlock, an endless step and a stopped process are hangs. A job that polls
 for ever, or that a monitor keeps writing for, cannot be told from one that waits
-by design, and is never reported. Where Yama hides a thread's system call from
-the caller, a time limit on a lock is not seen.
+by design, and is never reported. Where Yama hides from the caller whether a wait
+has a time limit, *wait* says so and reports a hang only with *--for*.
 
 # EXIT STATUS
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "service/hang.h"
+#include "cli.h"
 #include "kernel/proc.h"
 #include "util/clock.h"
 #include <errno.h>
@@ -130,6 +131,14 @@ int hang_check(struct hang *hang, const struct run_job *job, const struct run_pr
 	}
 	if ((double)(now_ns - hang->progress_ns) < (hang->span_ns < 0 ? span_ns : hang->span_ns))
 		return 0;
+	if (hang->vitals.in_doubt && hang->span_ns < 0) {
+		if (!hang->warned)
+			cli_warn(
+				"the job may hang, but Yama hides whether the wait of thread %d has a time limit; to decide, run this as root or give --for TIME",
+				hang->vitals.in_doubt);
+		hang->warned = true;
+		return 0;
+	}
 	*ret = stalled;
 	return 1;
 }

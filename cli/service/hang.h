@@ -20,6 +20,7 @@ struct hang {
 	uint64_t progress_ns;
 	uint64_t next_look_ns; /* 0 while no stall is open */
 	struct vitals vitals;
+	bool warned;
 };
 
 void hang_done(struct hang *hang);

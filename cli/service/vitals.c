@@ -94,7 +94,7 @@ static bool has_timeout(long call, const unsigned long arguments[static 6])
 }
 
 /* Whether a thread that is off its core will come back by itself. */
-static bool will_wake(pid_t pid, pid_t tid, char state)
+static bool will_wake(struct vitals *vitals, pid_t pid, pid_t tid, char state)
 {
 	char place[128] = "", text[256];
 	unsigned long arguments[6];
@@ -109,14 +109,16 @@ static bool will_wake(pid_t pid, pid_t tid, char state)
 		return true;
 
 	/* Yama may withhold the call. Interpreters sleep in select(), so that gets the benefit. */
-	if (proc_read(pid, tid, "syscall", text, sizeof(text)) < 0)
+	if (proc_read(pid, tid, "syscall", text, sizeof(text)) < 0) {
+		vitals->in_doubt = tid;
 		return strstr(place, "select") || strstr(place, "poll");
+	}
 	return sscanf(text, "%ld %lx %lx %lx %lx %lx %lx", &call, &arguments[0], &arguments[1],
 	              &arguments[2], &arguments[3], &arguments[4], &arguments[5]) == 7 &&
 	       has_timeout(call, arguments);
 }
 
-static bool shows_life(const struct vitals_process *process, pid_t tid,
+static bool shows_life(struct vitals *vitals, const struct vitals_process *process, pid_t tid,
                        const struct reading *before, const struct reading *now, uint64_t span_ns,
                        uint64_t paused_at_ns)
 {
@@ -128,7 +130,7 @@ static bool shows_life(const struct vitals_process *process, pid_t tid,
 		return false;
 	return now->state != before->state || now->sleeps != before->sleeps ||
 	       (now->state == 'R' && !process->spinning) ||
-	       will_wake(process->pid, tid, now->state);
+	       will_wake(vitals, process->pid, tid, now->state);
 }
 
 int vitals_look(struct vitals *vitals, const struct vitals_process *processes, size_t n,
@@ -138,7 +140,7 @@ int vitals_look(struct vitals *vitals, const struct vitals_process *processes, s
 	uint64_t now_ns = clock_ns(CLOCK_BOOTTIME);
 	bool alive = false;
 
-	*vitals = (struct vitals){ MAP_OF(struct reading), now_ns };
+	*vitals = (struct vitals){ .threads = MAP_OF(struct reading), .looked_ns = now_ns };
 	FOREACH(process, processes, n) {
 		CLEANUP(pids_done) struct pids threads = { 0 };
 		int r = proc_list_threads(process->pid, &threads);
@@ -155,7 +157,7 @@ int vitals_look(struct vitals *vitals, const struct vitals_process *processes, s
 				return error_set(error, -ENOMEM, "%m");
 			*slot = reading;
 			alive = alive ||
-			        shows_life(process, tid, map_find(&last.threads, tid), slot,
+			        shows_life(vitals, process, tid, map_find(&last.threads, tid), slot,
 			                   now_ns - last.looked_ns, less_by(now_ns, pause_ns));
 		}
 		if (r < 0 && r != -ESRCH)

@@ -20,6 +20,7 @@ struct vitals_process {
 struct vitals {
 	struct map threads; /* as they last were, by tid */
 	uint64_t looked_ns;
+	pid_t in_doubt; /* a thread whose wait may have a time limit, which Yama hid; or 0 */
 };
 
 void vitals_done(struct vitals *vitals);

@@ -1,5 +1,6 @@
 """wait --stalled is followed by kill, so it must tell a pause from a hang."""
 import json
+import os
 import subprocess
 import time
 
@@ -34,6 +35,18 @@ def test_a_deadlock_is_reported_after_ten_seconds_despite_a_napping_thread(pause
     result = phasectl("wait", "--stalled", "--json", pid)
     assert (result.returncode, json.loads(result.stdout)["pid"]) == (0, pid)
     assert time.monotonic() - began >= 10
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="hiding a file of /proc needs root")
+def test_a_wait_whose_time_limit_is_hidden_is_a_hang_only_by_the_callers_span(pause, spawn):
+    """As under Yama, the thread's `syscall` cannot be read."""
+    pid = pause("deadlocks")
+    hide = f'mount --bind /proc/{pid}/clear_refs /proc/{pid}/task/{pid}/syscall && exec "$@"'
+    command = "unshare", "--mount", "sh", "-c", hide, "sh", PHASECTL, "wait", "--stalled"
+    doubting = spawn(*command, pid, stderr=subprocess.PIPE, text=True)
+    assert "--for TIME" in doubting.stderr.readline()
+    assert spawn(*command, "--for", "1s", pid).wait(PATIENCE_S) == 0
+    assert doubting.poll() is None
 
 
 def test_spinning_is_a_hang(pause):

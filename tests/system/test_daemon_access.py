@@ -253,3 +253,18 @@ def test_a_debug_file_is_sought_with_the_targets_rights(service, spawn, public, 
     job.do("w")
     wait_for(lambda: ("relax_grid" if named else "obedient+0x") in watcher.log.read_text(), "names")
     assert ("relax_grid" in watcher.log.read_text()) == named
+
+
+def test_python_in_a_container_has_its_frames_and_its_count(service, spawn, folder, containers):
+    program = "def train():\n for batch in range(1000000):\n  sum(range(300000))\ntrain()"
+    script = (f"mount -t tmpfs none {folder}; cp /usr/bin/python3 {folder}; "
+              f"exec {folder}/python3 -c '{program}'")
+    pid = child_of(spawn(*be(ALICE), *CONTAINER, "--mount", "sh", "-c", script).pid)
+    wait_for(lambda: Path(f"/proc/{pid}/comm").read_text() == "python3\n", "the interpreter")
+    service.attach(pid)
+    watcher = Watcher(service, pid)
+
+    loop = wait_for(lambda: [loop for loop in watcher.events("loop") if loop["main"]
+                             and loop["total"]], "a loop with a total")[0]
+    assert (loop["total"], loop["where"][0]["function"]) == (1000000, "train")
+    wait_for(lambda: any(step.get("done") for step in watcher.events("iteration")), "its count")

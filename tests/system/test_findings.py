@@ -1,11 +1,14 @@
 """Findings blame the true cause, and the log holds the evidence for that."""
+import contextlib
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from conftest import PHASECTL, phasectl, read_events, wait_for
+from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
 from logs import MS, Log
 
 
@@ -113,7 +116,8 @@ def cgroup():
 
     yield make
     for path, pid in made:
-        (path.parent / "cgroup.procs").write_text(str(pid))
+        with contextlib.suppress(ProcessLookupError):
+            (path.parent / "cgroup.procs").write_text(str(pid))
         path.rmdir()
 
 
@@ -146,3 +150,18 @@ def test_a_stopped_or_frozen_job_is_called_that(sampling, spawn, cgroup, target,
     latest(log, "status", lambda event: event["activity"] == word)
     hold(False)
     latest(log, "stall", lambda event: (event["state"], event["cause"]) == ("ended", word))
+
+
+@pytest.mark.parametrize("options", [(), ("--no-bpf",)], ids=["default", "perf"])
+def test_a_kill_for_lack_of_memory_is_called_that(sampling, spawn, cgroup, tmp_path, options):
+    log = tmp_path / "log"
+    job = spawn(PHASECTL, "run", *options, "-o", log, "--", sys.executable, "-c",
+                "input(); b'x' * (1 << 29)", stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+    write = cgroup("memory", wait_for(lambda: read_events(log, "process"), "the job")[0]["pid"])
+    write(("memory.limit_in_bytes", "32M"), ("memory.max", "32M"))
+    write(("memory.swappiness", "0"), ("memory.swap.max", "0"))
+    summary = job.communicate(b"\n", timeout=PATIENCE_S)[1]
+
+    end = read_events(log, "end")[0]
+    assert (end["signal"], end["out_of_memory"]) == (signal.SIGKILL, True)
+    assert b"lack of memory" in summary

@@ -107,3 +107,13 @@ def test_a_marker_in_unloaded_code_is_dropped(start, target):
     job.tell()
     assert job.loop(state="lost", loop=loop["loop"])["reason"] == "the marker's code was unmapped"
     job.finish()
+
+
+def test_each_of_a_crowd_of_ranks_gets_the_same_loop(start, target):
+    ranks = 10
+    job = start("sh", "-c", f'exec 3<&0; for i in $(seq {ranks}); do "$0" plain <&3 & done; wait',
+                target("loops"))
+    job.loop()
+    wait_for(lambda: len({step["pid"] for step in read_events(job.log, "iteration")}) == ranks,
+             "steps of every rank")
+    assert len({loop["code"] for loop in read_events(job.log, "loop") if loop["main"]}) == 1

@@ -347,31 +347,63 @@ static void find_tests(struct survey *survey, bool guess)
 		}
 }
 
-/* What a counter began with: a constant, or what a register that the loop leaves alone holds. */
+typedef struct slice slice_back_fn(struct slicer *slicer, struct term term);
+
+/* The origin by way of `held`, if that has it on entry and the loop leaves it alone. */
+static struct term recall_origin(struct slicer *slicer, struct slice origin, struct term held,
+                                 slice_back_fn *slice_back)
+{
+	struct slice slice = slice_back(slicer, held);
+	struct motion motion;
+
+	if (slice.cause != origin.cause || !term_is_like(slice.term, origin.term) ||
+	    !find_motion(slicer, held, &motion) || motion.counter.step != 0 ||
+	    !term_equals(motion.variable, held))
+		return (struct term){ 0 };
+	return term_add(motion.counter.value, term_addend(origin.term) - term_addend(slice.term));
+}
+
+/* Tries what the way into the loop reads from the frame. Other memory is any callee's to change. */
+static struct term recall_from_frame(struct slicer *slicer, struct slice origin,
+                                     struct term variable, slice_back_fn *slice_back)
+{
+	uint32_t approach = slicer_approach(slicer);
+	const struct slicer_block *block;
+	struct term found = { 0 };
+
+	if (approach == SLICER_NO_BLOCK)
+		return found;
+
+	block = slicer_effects(slicer, approach);
+	FOREACH(effect, block->effects, block->n_effects) {
+		struct term slot = effect->value;
+
+		if (!term_is_known(found) && slot.n_loads == 1 && term_addend(slot) == 0 &&
+		    !term_is_like(slot, variable) &&
+		    (slot.base == RECORD_REGISTER_SP ||
+		     (slot.base == RECORD_REGISTER_BP && slot.offsets[0] < 0)))
+			found = recall_origin(slicer, origin, slot, slice_back);
+	}
+	return found;
+}
+
+/* What a counter began with: a constant, or what a register or a local variable still holds. */
 static struct term find_origin_by(struct slicer *slicer, struct term variable,
-                                  struct slice (*slice_back)(struct slicer *slicer,
-                                                             struct term term))
+                                  slice_back_fn *slice_back)
 {
 	struct slice origin = slice_back(slicer, variable);
-	struct motion motion;
+	struct term found = { 0 };
 
 	if (!term_is_known(origin.term) || term_is_constant(origin.term))
 		return origin.term;
 
-	for (unsigned base = 0; base < RECORD_REGISTERS; base++) {
-		struct term held = { .base = base, .size = variable.size };
-		struct slice slice;
-
-		if (!(FRAME_PRESERVED >> base & 1))
-			continue;
-		slice = slice_back(slicer, held);
-		if (slice.cause == origin.cause && term_is_like(slice.term, origin.term) &&
-		    find_motion(slicer, held, &motion) && motion.counter.step == 0 &&
-		    term_equals(motion.variable, held))
-			return term_add(motion.counter.value,
-			                term_addend(origin.term) - term_addend(slice.term));
-	}
-	return (struct term){ 0 };
+	for (unsigned base = 0; base < RECORD_REGISTERS && !term_is_known(found); base++)
+		if (FRAME_PRESERVED >> base & 1)
+			found = recall_origin(slicer, origin,
+			                      (struct term){ .base = base, .size = variable.size },
+			                      slice_back);
+	return term_is_known(found) ? found
+	                            : recall_from_frame(slicer, origin, variable, slice_back);
 }
 
 static struct term find_origin(struct slicer *slicer, struct term variable)
@@ -468,8 +500,7 @@ static void add_bounded(struct survey *survey, struct test test)
 	induction.count = induction.tested = motion->counter;
 	induction.origin = find_origin(slicer, motion->variable);
 
-	/* Whatever it began with, a number that goes up by one is the program's name for the round.
-	 */
+	/* From any start, a number that goes up by one is the program's name for the round. */
 	if (!term_is_known(induction.origin) &&
 	    (motion->counter.value.n_loads > 0 || !count_by_register(slicer, &induction)) &&
 	    motion->counter.step == 1)
@@ -491,7 +522,8 @@ static void add_unbounded(struct survey *survey)
 	slicer->budget = budget;
 }
 
-static void survey_loop(struct survey *survey, bool guess)
+/* Returns whether a test has given a counter and its bound. */
+static bool survey_tests(struct survey *survey, bool guess)
 {
 	size_t n_before = survey->found->n;
 
@@ -503,7 +535,29 @@ static void survey_loop(struct survey *survey, bool guess)
 		    runs_each_round(survey, i + 1))
 			add_bounded(survey, *test);
 	}
-	if (survey->found->n > n_before)
+	return survey->found->n > n_before;
+}
+
+/*
+ * A compiler that has copied a test from the top of a loop gives it a second head, and the graph
+ * then shows one loop within another. Only the hits can tell that from a true nest.
+ */
+static void survey_flat(struct survey *survey)
+{
+	size_t first = survey->found->n;
+
+	survey->slicer.flat = true;
+	survey_tests(survey, true);
+	survey->slicer.flat = false;
+	FOREACH(induction, survey->found->items + first, survey->found->n - first) {
+		induction->proven = false;
+		induction->is_limit = true;
+	}
+}
+
+static void survey_loop(struct survey *survey, bool guess)
+{
+	if (survey_tests(survey, guess))
 		return;
 
 	add_unbounded(survey);
@@ -516,6 +570,8 @@ static void survey_loop(struct survey *survey, bool guess)
 			if (test.motions[0].counter.value.n_loads > 0)
 				add_bounded(survey, test);
 	}
+	if (guess)
+		survey_flat(survey);
 }
 
 void inductions_find(struct code function, const struct forest *forest, uint32_t offset, bool guess,

@@ -24,8 +24,7 @@ struct induction {
 	struct counter count;
 	struct term origin; /* its value in the first round; may be unknown */
 
-	/* The loop ends in the first round in which `tested` compares with `bound` as `exit` says.
-	 */
+	/* The loop ends as soon as `tested` compares with `bound` as `exit` says. */
 	struct counter tested;
 	struct term bound; /* unknown for a loop without such a test */
 	uint8_t exit;

@@ -18,11 +18,9 @@
 /* A few milliseconds' worth. */
 #define BUDGET 1000000
 
-#define NO_BLOCK UINT32_MAX
-
 struct walk {
 	struct slicer *slicer;
-	uint32_t goal; /* a block; any other way than through the loop is ignored unless NO_BLOCK */
+	uint32_t goal; /* a block, to which only ways within the loop count; or none */
 	uint32_t n_pending;
 	struct term start;
 	int64_t late_work; /* what came after the change, less what came before */
@@ -41,6 +39,8 @@ static void place_blocks(struct slicer *slicer, const struct forest *forest)
 		while (block->shared < MIN(block->depth, slicer->n_loops) &&
 		       loops[block->shared].head == slicer->loops[block->shared].head)
 			block->shared++;
+		if (block->shared == slicer->n_loops && block->depth > block->shared)
+			block->inner_head = loops[block->shared].head;
 	}
 
 	/* The hub lies in every loop that has a way both to it and from it. */
@@ -265,9 +265,17 @@ static void visit(struct walk *walk, uint32_t block, struct term term)
 	slicer->pending[walk->n_pending++] = next;
 }
 
+static bool is_way(const struct slicer *slicer, uint32_t from, uint32_t to)
+{
+	uint32_t inner_head = slicer->blocks[from].inner_head;
+
+	return slicer_holds(slicer, from) &&
+	       !(slicer->flat && inner_head > 0 && inner_head == slicer->graph.blocks[to].start);
+}
+
 static void walk_from(struct walk *walk, struct point point, struct term term)
 {
-	bool anywhere = walk->goal == NO_BLOCK;
+	bool anywhere = walk->goal == SLICER_NO_BLOCK;
 
 	term = walk_block(walk, point, term);
 	if (!term_is_known(term))
@@ -277,7 +285,7 @@ static void walk_from(struct walk *walk, struct point point, struct term term)
 		end_way(walk, term, NULL, point);
 	if (point.block != walk->goal)
 		FOREACH_SOURCE(source, walk->slicer, point.block)
-	if (anywhere || slicer_holds(walk->slicer, *source))
+	if (anywhere || is_way(walk->slicer, *source, point.block))
 		visit(walk, *source, term);
 }
 
@@ -328,7 +336,7 @@ struct slice slice_to_head(struct slicer *slicer, struct point point, struct ter
 
 static struct slice slice_past_head(struct slicer *slicer, bool within, struct term term)
 {
-	struct walk walk = walk_begin(slicer, within ? slicer->head : NO_BLOCK, term);
+	struct walk walk = walk_begin(slicer, within ? slicer->head : SLICER_NO_BLOCK, term);
 
 	FOREACH_SOURCE(source, slicer, slicer->head)
 	if (slicer_holds(slicer, *source) == within)
@@ -346,17 +354,23 @@ struct slice slice_entry(struct slicer *slicer, struct term term)
 	return slice_past_head(slicer, false, term);
 }
 
-struct slice slice_approach(struct slicer *slicer, struct term term)
+uint32_t slicer_approach(const struct slicer *slicer)
 {
-	struct point end = { NO_BLOCK, UINT32_MAX };
+	uint32_t approach = SLICER_NO_BLOCK;
 
-	FOREACH_SOURCE(source, slicer, slicer->head)
-	{
+	FOREACH_SOURCE(source, slicer, slicer->head) {
 		if (slicer_holds(slicer, *source))
 			continue;
-		if (end.block != NO_BLOCK)
-			return (struct slice){ 0 };
-		end.block = *source;
+		if (approach != SLICER_NO_BLOCK)
+			return SLICER_NO_BLOCK;
+		approach = *source;
 	}
-	return end.block == NO_BLOCK ? (struct slice){ 0 } : slice_block(slicer, end, term);
+	return approach;
+}
+
+struct slice slice_approach(struct slicer *slicer, struct term term)
+{
+	struct point end = { slicer_approach(slicer), UINT32_MAX };
+
+	return end.block == SLICER_NO_BLOCK ? (struct slice){ 0 } : slice_block(slicer, end, term);
 }

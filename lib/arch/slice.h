@@ -7,10 +7,13 @@
 #include "arch/forest.h"
 #include "arch/graph.h"
 
+#define SLICER_NO_BLOCK UINT32_MAX
+
 struct slicer_block {
 	struct effect *effects; /* NULL until slicer_effects() */
 	uint32_t n_effects;
 	uint32_t first_source; /* its predecessors end where the next block's begin */
+	uint32_t inner_head;   /* of the loop around it that lies just within the probe's, or 0 */
 	uint8_t depth;         /* how many loops lie around it */
 	uint8_t shared;        /* how many of those lie around the probe too */
 };
@@ -31,6 +34,7 @@ struct slicer {
 
 	unsigned depth; /* of the loop in hand, from 1 */
 	uint32_t head;  /* its first block */
+	bool flat;      /* the loops just within it are taken never to go round */
 };
 
 /* Just before one of a block's instructions, or after the last. */
@@ -66,6 +70,9 @@ static inline bool slicer_works(const struct slicer *slicer, uint32_t block)
 {
 	return slicer->graph.blocks[block].calls || slicer->blocks[block].depth > slicer->depth;
 }
+
+/* The block from which the loop is entered, if there is only one. */
+uint32_t slicer_approach(const struct slicer *slicer);
 
 /* The block with its effects decoded. */
 const struct slicer_block *slicer_effects(struct slicer *slicer, uint32_t block);

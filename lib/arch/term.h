@@ -4,8 +4,9 @@
 /*
  * An integer, as it follows from the registers and the memory at some point of a function:
  *
- *	base + offsets[0], [base + offsets[0]] + offsets[1], [[base + offsets[0]] + offsets[1]] +
- *...
+ *	base + offsets[0]
+ *	[base + offsets[0]] + offsets[1]
+ *	[[base + offsets[0]] + offsets[1]] + offsets[2], and so on
  *
  * It holds wherever the function is loaded.
  */

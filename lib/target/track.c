@@ -31,8 +31,7 @@ static int64_t slack_of(const struct track *track, const struct nest *now)
 {
 	uint64_t elapsed_ns = MAX(now->time_ns - track->latest.time_ns, LATENCY_NS);
 
-	/* It may come before or after the round's increment, and after hits that are on their way.
-	 */
+	/* It may come before or after the round's increment, and after hits not yet fed. */
 	return track->late ? 1 + (now->hits - track->latest.hits) * LATENCY_NS / elapsed_ns : 0;
 }
 

@@ -32,6 +32,7 @@ struct count {
 	uint64_t resumed_ns;    /* of a break that no hit of this level has followed yet */
 	uint64_t unbroken_from; /* the first hit after the latest break */
 	uint64_t read_ns;
+	uint64_t read_hits; /* n_hits at that time */
 	uint64_t n_hits;
 	uint64_t last_own_ns; /* of the latest hit, also if it began only a part of a round */
 	unsigned rereads;     /* since then */

@@ -5,10 +5,25 @@
 #define AGREEMENT_NEEDED 2
 #define AGREEMENT_MAX (2 * AGREEMENT_NEEDED)
 
+/* More than the readings that it takes to find a counter again where its loop begins anew. */
+#define MISSES_MAX 4
+
+/* A counter in memory is read before or after its move in a round. */
+#define LEAD_MAX 1
+
 void counter_compare(struct counter *counter, const struct progress *progress, uint64_t hit)
 {
 	uint64_t offset = progress->rounds - hit;
+	int64_t lead = (int64_t)(offset - counter->least_offset);
 
+	counter->has_least_offset &=
+		progress->from_start && progress->total == counter->progress.total;
+	if (counter->has_least_offset && lead > LEAD_MAX) {
+		counter_miss(counter);
+		return;
+	}
+
+	counter->misses = 0;
 	if (counter->agreement > 0 && offset == counter->offset) {
 		if (hit >= counter->checked_hit)
 			counter->agreement = MIN(counter->agreement + 1, AGREEMENT_MAX);
@@ -21,11 +36,23 @@ void counter_compare(struct counter *counter, const struct progress *progress, u
 	}
 	counter->progress = *progress;
 	counter->checked_hit = hit + 1;
+	if (counter_agrees(counter) && (!counter->has_least_offset || lead < 0)) {
+		counter->least_offset = offset;
+		counter->has_least_offset = progress->from_start;
+	}
+}
+
+void counter_miss(struct counter *counter)
+{
+	counter->misses = MIN(counter->misses + 1, MISSES_MAX);
+	if (counter_is_dropped(counter))
+		counter->agreement = 0;
 }
 
 void counter_break(struct counter *counter)
 {
 	counter->agreement = 0;
+	counter->has_least_offset = false;
 }
 
 bool counter_agrees(const struct counter *counter)
@@ -35,12 +62,20 @@ bool counter_agrees(const struct counter *counter)
 
 bool counter_is_sure(const struct counter *counter)
 {
-	return counter->agreement == AGREEMENT_MAX;
+	return counter->agreement == AGREEMENT_MAX && counter->misses == 0;
+}
+
+bool counter_is_dropped(const struct counter *counter)
+{
+	return counter->misses == MISSES_MAX;
 }
 
 uint64_t counter_done(const struct counter *counter, uint64_t hit)
 {
+	const struct progress *progress = &counter->progress;
 	int64_t done = (int64_t)(hit + counter->offset);
 
-	return counter_agrees(counter) && counter->progress.from_start && done > 0 ? done : 0;
+	if (!counter_agrees(counter) || !progress->from_start || done <= 0)
+		return 0;
+	return progress->total == 0 || (uint64_t)done <= progress->total ? done : 0;
 }

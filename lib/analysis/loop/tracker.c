@@ -197,7 +197,7 @@ static void read_counter(struct tracker *tracker, struct level *level, struct in
 	bool settled = count->n_hits == 0 || count->counter.agreement == 0 ||
 	               counter_is_sure(&count->counter);
 	struct progress progress;
-	bool read;
+	bool read, was_hit = count->n_hits > count->read_hits;
 
 	if (level->held_ns == 0 || verdict_rejects(&level->verdict) ||
 	    (!bursts && settled && count->read_ns &&
@@ -206,7 +206,12 @@ static void read_counter(struct tracker *tracker, struct level *level, struct in
 		return;
 
 	count->read_ns = now.time_ns;
+	count->read_hits = count->n_hits;
 	read = image->progress(image, tracker->tid, &level->loop, &progress);
+	if (!read && !was_hit)
+		return; /* only a hit shows that the thread is still in the loop */
+	if (!read)
+		counter_miss(&count->counter);
 	if (read && progress.rounds_per_entry > 0)
 		level->repeats = level->loop.epoch || progress.rounds_per_entry < REPEATS_TOTAL_MAX;
 	if (read && count->n_hits > 0 &&
@@ -223,6 +228,8 @@ static void read_counter(struct tracker *tracker, struct level *level, struct in
 	}
 	if (counter_agrees(&count->counter) || count->cursor.reading)
 		keep_total(level, &count->counter.progress);
+	else if (counter_is_dropped(&count->counter))
+		keep_total(level, &(struct progress){ 0 });
 	else if (read && count->n_hits == 0)
 		keep_total(level, &progress);
 }

@@ -100,6 +100,15 @@ static const struct sim_call counted_fast = { .name = "main", .calls = SIM_CALLS
 	{ .name = "sweep", .repeat = 1000000, .counted = true, .step = true, .spread = 0.5,
 	  .work_ns = 200 * US }) };
 
+static const struct sim_call miscounted[] = {
+	{ .name = "main", .calls = SIM_CALLS(
+		{ .name = "sweep", .repeat = 5000, .counted = true, .unreadable_from = 200,
+		  .step = true, .work_ns = 20 * MS }) },
+	{ .name = "main", .calls = SIM_CALLS(
+		{ .name = "sweep", .repeat = 5000, .counted = true, .doubles_from = 200,
+		  .step = true, .work_ns = 20 * MS }) },
+};
+
 static const struct sim_call counted_slow = { .name = "main", .calls = SIM_CALLS(
 	{ .name = "sweep", .repeat = 5000, .counted = true, .step = true, .work_ns = 20 * MS }) };
 
@@ -304,6 +313,22 @@ START_TEST(the_programs_count_gives_done_and_total)
 }
 END_TEST
 
+START_TEST(a_counter_that_stops_agreeing_is_dropped)
+{
+	FOREACH(program, miscounted, ELEMENTSOF(miscounted)) {
+		WATCH(15);
+		watch_run(&watch, program);
+
+		const struct watched_loop *loop = watch_main_loop(&watch);
+
+		ck_assert_uint_eq(loop->total, 0);
+		ck_assert_uint_ge(loop->done, 190);
+		ck_assert_uint_le(loop->done, 400);
+		ck_assert_uint_eq(loop->done - loop->first_done, loop->iterations_with_done);
+	}
+}
+END_TEST
+
 START_TEST(a_fast_loop_is_counted_by_reading)
 {
 	WATCH(10);
@@ -503,6 +528,7 @@ void add_tests(TCase *tests)
 		training_and_validation_take_turns,
 		the_lines_of_a_script_are_no_steps,
 		the_programs_count_gives_done_and_total,
+		a_counter_that_stops_agreeing_is_dropped,
 		a_fast_loop_is_counted_by_reading,
 		an_epoch_is_the_parent,
 		levels_are_the_child,

@@ -47,6 +47,8 @@ struct sim_call {
 	bool kernel;
 	bool epoch;   /* that is the program's name for its rounds */
 	bool counted; /* the image can read its count and total */
+	unsigned unreadable_from; /* but not from this round on; 0 for always */
+	unsigned doubles_from;    /* from this round on its counter moves by two; 0 for never */
 	enum function_role role;
 	struct sim_array arrays[SIM_ARRAYS_MAX];
 	const struct sim_call *calls; /* ended by one without a name */

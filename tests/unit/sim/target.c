@@ -129,10 +129,14 @@ static bool image_progress(struct image *image, pid_t tid, const struct code_loo
 
 		if (loop->head != code->head || !loop->call->counted || site->rounds == site->calls)
 			continue;
+		if (loop->call->unreadable_from && site->calls >= loop->call->unreadable_from)
+			return false;
 		*ret = (struct progress){ .rounds = site->calls,
 			                  .from_start = true,
 			                  .total = loop->call->repeat,
 			                  .rounds_per_entry = loop->call->repeat };
+		if (loop->call->doubles_from)
+			ret->rounds += less_by(site->calls, loop->call->doubles_from);
 		return true;
 	}
 	return false;

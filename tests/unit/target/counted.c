@@ -173,6 +173,32 @@ LOOP(downwards)
 		work((char *)NULL + n);
 }
 
+/* A test at the top of the body has been copied to the loop's entry and to its end. */
+__asm__(".text\n"
+        ".globl two_heads\n"
+        ".type two_heads, @function\n"
+        "two_heads: .cfi_startproc\n"
+        "	sub $24, %rsp; .cfi_def_cfa_offset 32\n"
+        "	mov %rdi, (%rsp); mov %esi, 8(%rsp); movl $0, 12(%rsp)\n"
+        "	test %esi, %esi; jle 2f\n"
+        "1:	cmpl $0, 8(%rsp); jg 3f\n"
+        "2:	xor %edi, %edi\n"
+        "3:	call *(%rsp)\n"
+        "	addl $1, 12(%rsp); mov 8(%rsp), %eax; cmp %eax, 12(%rsp); je 4f\n"
+        "	test %eax, %eax; jg 1b; jmp 2b\n"
+        "4:	add $24, %rsp; .cfi_def_cfa_offset 8\n"
+        "	ret; .cfi_endproc\n"
+        ".size two_heads, . - two_heads\n");
+
+LOOP(from_variable)
+{
+	volatile int start = 1000;
+	int first = start, end = first + n;
+
+	for (int i = first; i < end; i++)
+		work((char *)NULL + (i - first) + first % 7);
+}
+
 LOOP(nested)
 {
 	int epochs = OPAQUE(4), steps = n / epochs;

@@ -26,6 +26,7 @@ struct trial {
 	const char *name;
 	uint64_t attach;  /* the round in which the marker is set */
 	uint64_t stride;  /* of the readings */
+	size_t outward;   /* the marker's loop lies so many levels out from the work */
 	bool bursts;      /* the marker takes a break for half of each stride */
 	uint64_t total;   /* the only one that may be given */
 	bool is_limit;    /* and how */
@@ -80,7 +81,7 @@ static void set_marker(uint64_t return_address)
 	if (n == 0)
 		return; /* the compiler has peeled this round off */
 
-	run.loop = loops[n - 1];
+	run.loop = loops[n - 1 - run.trial.outward];
 	run.marks_after_work = run.loop.marker >= return_address && run.loop.head < return_address;
 }
 
@@ -184,6 +185,17 @@ START_TEST(calls_a_limit_a_limit)
 	try((struct trial){ "flagged", .attach = 50, .total = ROUNDS, .is_limit = true });
 }
 
+START_TEST(counts_a_loop_with_two_heads)
+{
+	try((struct trial){ "two_heads", .attach = 50, .outward = 1, .total = ROUNDS,
+	                    .is_limit = true });
+}
+
+START_TEST(counts_from_a_start_that_is_still_held)
+{
+	try((struct trial){ "from_variable", .attach = 50, .total = ROUNDS });
+}
+
 START_TEST(counts_a_loop_without_a_bound)
 {
 	try((struct trial){ "endless", .attach = 50 });
@@ -247,6 +259,8 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, counts_a_usual_loop_after_a_late_attach, 0, ELEMENTSOF(usual));
 	tcase_add_loop_test(tests, counts_through_the_breaks_of_a_marker, 0, 2);
 	tcase_add_test(tests, calls_a_limit_a_limit);
+	tcase_add_test(tests, counts_a_loop_with_two_heads);
+	tcase_add_test(tests, counts_from_a_start_that_is_still_held);
 	tcase_add_test(tests, counts_a_loop_without_a_bound);
 	tcase_add_loop_test(tests, is_right_or_mute_on_an_odd_loop, 0, ELEMENTSOF(odd));
 	tcase_add_loop_test(tests, multiplies_through_the_loops_around, 0, ELEMENTSOF(nests));

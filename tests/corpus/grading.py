@@ -48,7 +48,7 @@ def main_steps(claims: list[Claim]) -> list[Event]:
     """Where an outer loop took over and told of the same time again, its steps stand."""
     steps: list[Event] = []
     for step in sorted((it for claim in claims for it in claim.iterations),
-                       key=lambda it: it["seq"]):
+                       key=lambda it: int(it["seq"])):
         middle = bisect.bisect(steps, step["start_ns"], key=centre)
         steps[middle:bisect.bisect(steps, step["end_ns"], key=centre)] = [step]
     return steps
@@ -66,9 +66,9 @@ def within(times: list[int], others: list[int]) -> list[int]:
     return times[bisect.bisect_left(times, others[0]):bisect.bisect(times, others[-1])]
 
 
-def is_true_loop(bounds: list[int], marks: list[int]) -> bool:
+def is_true_loop(claim: Claim, marks: list[int]) -> bool:
     """Whether each of its rounds holds one mark. It need not last as long as the marks do."""
-    bounds = within(bounds, marks)
+    bounds = within([claim.iterations[0]["start_ns"], *boundaries(claim.iterations)], marks)
     return len(bounds) > 1 and agree(score_iterations(bounds, marks))
 
 
@@ -104,8 +104,7 @@ def grade(events: list[Event], marks: list[int], hits: str) -> Figures:
 
     codes = true_codes(hits, marks)
     steps = main_steps(claims)
-    true = [claim for claim in claims if claim.code in codes
-            or is_true_loop([claim.iterations[0]["start_ns"], *boundaries(claim.iterations)], marks)]
+    true = [claim for claim in claims if claim.code in codes or is_true_loop(claim, marks)]
     figures = score_iterations(marks[len(marks) // 4:], boundaries(steps))
     right = agree(figures) and bool(true)
     figures |= {"right": right, "true": len(marks), "reported": len(boundaries(steps)),

@@ -298,12 +298,16 @@ int ticker_take(struct ticker *ticker, const struct event *event)
 	case EVENT_GAP:
 		ticker_note(ticker, row, event, words_gap(&event->gap));
 		break;
-	case EVENT_END:
+	case EVENT_END: {
+		struct phrase ending = words_ending(event->end.ending);
+
 		ticker_scroll(ticker, event,
 		              phrase_format("%7ju job ended: %s", (uintmax_t)event->pid,
-		                            event->end.reason ?: "unknown"));
+		                            *ending.text ? ending.text
+		                                         : event->end.reason ?: "unknown"));
 		ticker_remove(ticker, event);
 		break;
+	}
 	default:
 		break;
 	}

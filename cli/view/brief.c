@@ -131,6 +131,8 @@ static void print_text(const struct run_job *job, const struct study *study, con
 		print_loops(study);
 	else if (status->reason)
 		cli_warn("  reason  %s", status->reason);
+	if (job->end->ending && job->end->ending->signal)
+		cli_warn("  ended   %s", words_ending(job->end->ending).text);
 	if (job->n_looping > 1 && study->process)
 		cli_warn("  loops   in %zu processes; this is pid %ju", job->n_looping,
 		         (uintmax_t)study->process->pid);

@@ -293,6 +293,7 @@ static json_t *document_study(const struct run *run, const struct study *study)
 	const struct event_score *score = status ? status->score : NULL;
 	const struct pace *pace = &study->slow.baseline.pace;
 	json_t *object = document_identity(study->process);
+	struct phrase ending = words_ending(&study->process->ending);
 	struct quality quality;
 
 	if (study->loop) {
@@ -305,6 +306,8 @@ static json_t *document_study(const struct run *run, const struct study *study)
 		document_merge(&object, json_pack("{sn so}", "loop", "reason",
 		                                  document_text(status ? status->reason : NULL)));
 	}
+	if (*ending.text)
+		document_merge(&object, json_pack("{so}", "ended", document_text(ending.text)));
 	document_merge(&object, document_lists(study));
 	document_merge(&object, json_pack("{so}", "python",
 	                                  document_python(status ? status->python : NULL)));

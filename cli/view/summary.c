@@ -230,6 +230,8 @@ static void print_study(const struct run *run, const struct study *study)
 
 	puts(words_process(process, TEXT_COLUMNS - 26).text);
 	print_job(process->job);
+	if (*words_ending(&process->ending).text)
+		print_hanging("  ended       ", words_ending(&process->ending).text);
 	if (study->loop) {
 		print_pace(study);
 		print_other_loops(study);

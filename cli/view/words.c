@@ -2,6 +2,7 @@
 #include "view/words.h"
 #include "util/text.h"
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define BAR_COLUMNS 12
@@ -152,6 +153,21 @@ struct phrase words_trend(double trend)
 		return phrase_format("no trend");
 	return phrase_format("%s from the first third to the last",
 	                     format_percent_change(trend).text);
+}
+
+struct phrase words_ending(const struct event_ending *ending)
+{
+	const char *name =
+		ending && ending->signal < NSIG ? sigabbrev_np((int)ending->signal) : NULL;
+
+	if (!ending || (ending->signal == 0 && ending->exit_code <= 0))
+		return (struct phrase){ "" };
+	if (ending->signal == 0)
+		return phrase_format("exit code %jd", (intmax_t)ending->exit_code);
+	if (!name)
+		return phrase_format("killed by signal %ju", (uintmax_t)ending->signal);
+	return phrase_format("killed by SIG%s%s", name,
+	                     ending->out_of_memory ? ", for lack of memory" : "");
 }
 
 static struct phrase words_stall(const struct event_stall *stall)

@@ -39,6 +39,9 @@ struct phrase words_routine(const struct pattern *pattern);
 /* "steady", "slowing: +7.5%". */
 struct phrase words_trend(double trend);
 
+/* "killed by SIGKILL, for lack of memory", "exit code 2"; nothing for NULL or success. */
+struct phrase words_ending(const struct event_ending *ending);
+
 /* A stall, slowdown, pressure or action event. */
 struct phrase words_alert(const struct event *event);
 

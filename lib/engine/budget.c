@@ -77,10 +77,12 @@ void budget_settle(struct budget *budget, const struct costs *costs)
 	budget->costs = *costs;
 }
 
+/* The reserve lasts to the end of a short run. Then it builds up again: spending shows late. */
 static double spare_ns(const struct budget *budget)
 {
-	return budget->credit_ns -
-	       RESERVED_PART * budget->share * fmax(SHORT_RUN_NS - budget->job_ns, 0);
+	double span_ns = fmin(fabs(SHORT_RUN_NS - budget->job_ns), SHORT_RUN_NS);
+
+	return budget->credit_ns - RESERVED_PART * budget->share * span_ns;
 }
 
 static double loan_ns(const struct budget *budget)
@@ -92,7 +94,9 @@ double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 {
 	double sample_ns = demand->stacks ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
 	double other = budget->recent_other_ns / (budget->recent_job_ns + 1);
-	double share = fmax(STEADY_PART * budget->share - other, SAMPLES_PART_MIN * budget->share);
+	double repayment = fmax(-budget->credit_ns, 0) / SAVINGS_NS;
+	double share = fmax(STEADY_PART * budget->share - other - repayment,
+	                    SAMPLES_PART_MIN * budget->share);
 
 	if ((demand->urgency == URGENCY_LEARNING && spare_ns(budget) > 0) ||
 	    (demand->urgency == URGENCY_VITAL && budget->credit_ns > -loan_ns(budget)))

@@ -4,8 +4,8 @@
 /*
  * Keeps the cost of watching a job to a share of its CPU time. A job gets the budget of its first
  * ten seconds in advance, from which learning may spend at once. After that it spends less than it
- * earns, and saves up for the next surprise. Only the search for steps in samples, where there is
- * no other way to them, may borrow from the budget of the first 75 seconds.
+ * earns, and saves up for the next surprise. Only following steps in samples, where there is
+ * no other way to them, may borrow from the budget of the first 75 seconds, and that is paid back.
  */
 
 #include "analysis/loop/detectors.h"

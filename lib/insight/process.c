@@ -245,6 +245,8 @@ static int describe(struct run_process *process, const struct event_process *eve
 {
 	process->exited |= event->state == PROCESS_EXIT;
 	process->ended |= process->exited;
+	if (event->ending)
+		process->ending = *event->ending;
 	process->existing |= event->existing;
 	process->ppid = event->ppid ?: process->ppid;
 	process->ranks = event->ranks ?: process->ranks;

@@ -119,6 +119,7 @@ struct run_process {
 	uint64_t limit_realtime_ns;
 	bool existing; /* it ran before the job began, so its first steps were not seen */
 	bool ended;
+	struct event_ending ending; /* zeros unless it is known to have failed */
 	bool replaced; /* by an exec: the process lives on as a later one of the list */
 	uint64_t first_ns;
 	uint64_t last_ns;

@@ -84,15 +84,22 @@ def test_records_that_were_lost(tmp_path, spawn):
 
     run.send_signal(signal.SIGSTOP)
     stopped_s = cpu_s()
-    wait_for(lambda: cpu_s() > stopped_s + 2, "the ring to overflow")
+    wait_for(lambda: cpu_s() > stopped_s + 4, "the ring to overflow")
     run.send_signal(signal.SIGCONT)
     await_reason(log, "records were lost")
 
 
 def test_open_files_that_ran_out(tmp_path, spawn, target):
+    spawn("prlimit", "--nofile=64", PHASECTL, "run", "--no-bpf", "--no-markers", "-o",
+          tmp_path / "log", "--", target("crowd"), PATIENCE_S, 100, 0, stdout=subprocess.DEVNULL)
+    await_reason(tmp_path / "log", "out of open files")
+
+
+def test_threads_leave_enough_open_files_to_find_the_loop(tmp_path, spawn, target):
     spawn("prlimit", "--nofile=64", PHASECTL, "run", "--no-bpf", "-o", tmp_path / "log", "--",
           target("crowd"), PATIENCE_S, 100, 0, stdout=subprocess.DEVNULL)
-    await_reason(tmp_path / "log", "out of open files")
+    wait_for(lambda: read_events(tmp_path / "log", "iteration"), "a step")
+    assert read_events(tmp_path / "log", "gap")[0]["reason"] == "lost"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

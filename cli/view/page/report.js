@@ -6,6 +6,7 @@ const big = text => element("b", {}, text);
 
 function heading(program, job) {
 	const facts = [
+		program.ended,
 		program.ranks.length ? `${program.ranks.length} ranks` : `pid ${program.pid}`,
 		`${duration(job.duration_ns)}${job.host ? ` on ${job.host}` : ""}`,
 		job.realtime_ns && new Date(job.realtime_ns / 1e6).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),

@@ -242,8 +242,7 @@ void detectors_tick(struct detectors *detectors, uint64_t now_ns, bool bystander
 	leading = leading_tracker(detectors);
 	if (!detectors->job->control || (leading && leading->state == TRACKER_BLIND))
 		effort_go_blind(&detectors->fallback.effort);
-	fallback_tick(&detectors->fallback, now_ns,
-	              budget->spent && !detectors->fallback.effort.blind);
+	fallback_tick(&detectors->fallback, now_ns, budget->spent);
 }
 
 void detectors_suspend(struct detectors *detectors, const char *reason, uint64_t now_ns)
@@ -323,10 +322,10 @@ struct demand detectors_demand(const struct detectors *detectors)
 
 	if (fallback_rate_hz(fallback) > demand.rate_hz) {
 		demand.rate_hz = fallback_rate_hz(fallback);
-		demand.urgency = fallback->effort.blind ? URGENCY_VITAL : URGENCY_LEARNING;
+		demand.urgency = fallback_may_borrow(fallback) ? URGENCY_VITAL : URGENCY_LEARNING;
 		demand.stacks &= demand.rate_hz <= 2 * SEARCH_HZ;
 	}
-	if (fallback->line.live || demand.urgency == URGENCY_VITAL)
+	if (fallback->line.live || fallback->effort.rate_hz > 0)
 		demand.tick_ns = MIN(demand.tick_ns, 2 * TICK_BUSY_NS);
 	return demand;
 }

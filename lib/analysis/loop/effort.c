@@ -1,26 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/effort.h"
-#include "util/clock.h"
+#include "analysis/loop/sampled/history.h"
+#include <math.h>
 
 #define PATIENCE_NS (12 * NS_PER_S)
 
-/* A spell comes each time that the search has doubled in length, and at least so often. */
-#define DENSE_HZ 1200.0
-#define DENSE_NS (2500 * NS_PER_MS)
-#define DENSE_EVERY_MAX_NS (120 * NS_PER_S)
+/* A loop hits a cache of its code more often than this; a compiler or a start-up does not. */
+#define FAMILIAR_SHARE 0.6
 
-#define SEARCH_EVERY_NS (600 * NS_PER_MS)
+/* A spell has two stages of so many samples each: for short steps, then for longer ones. */
+#define STAGE_SAMPLES 800
+#define FAST_HZ 1200.0
+#define SLOW_HZ 400.0
 
-static void begin(struct effort *effort)
-{
-	effort->dense_ns = MAX(effort->spent_ns, 1);
-	effort->next_search_ns = effort->spent_ns + SEARCH_EVERY_NS;
-}
+/* The pause after a spell is half of all the time before, from EFFORT_PAUSE_NS up to this. */
+#define PAUSE_MAX_NS (60 * NS_PER_S)
 
 void effort_go_blind(struct effort *effort)
 {
-	if (!effort->blind)
-		begin(effort);
 	effort->blind = true;
 }
 
@@ -34,48 +31,70 @@ static bool is_opaque(const struct stack *stack)
 
 void effort_sample(struct effort *effort, const struct sample *sample, const struct stack *stack)
 {
+	uint32_t block = point_of_sample(sample, 0).block;
+	uint8_t *slot = &effort->seen[block % sizeof(effort->seen)];
+	uint8_t tag = block / sizeof(effort->seen);
+
+	effort->familiarity *= exp(-(double)sample->weight_ns / EFFORT_PAUSE_NS);
+	effort->familiarity += ((*slot == tag) - FAMILIAR_SHARE) * sample->weight_ns;
+	*slot = tag;
+
 	effort->spent_ns += sample->weight_ns;
 	if (!effort_has_begun(effort) && (!stack || is_opaque(stack)))
 		effort->opaque_ns += sample->weight_ns;
-	if (effort->opaque_ns > SEARCH_EVERY_NS && 2 * effort->opaque_ns > effort->spent_ns)
+	if (effort->opaque_ns > EFFORT_PAUSE_NS && 2 * effort->opaque_ns > effort->spent_ns)
 		effort_go_blind(effort);
-	if (!effort_has_begun(effort) && effort->spent_ns > 2 * PATIENCE_NS)
-		begin(effort);
 }
 
 void effort_hold(struct effort *effort)
 {
-	effort->dense_ns = effort->next_search_ns = effort->spent_ns + SEARCH_EVERY_NS;
+	effort->rate_hz = 0;
+	effort->hinted = false;
+	effort->next_ns = effort->search_ns = effort->spent_ns;
 }
 
 bool effort_has_begun(const struct effort *effort)
 {
-	return effort->dense_ns > 0;
+	return effort->blind || effort->spent_ns > 2 * PATIENCE_NS;
+}
+
+static void begin_stage(struct effort *effort, double rate_hz)
+{
+	effort->rate_hz = rate_hz;
+	effort->hinted = false;
+	effort->next_ns = effort->spent_ns + (uint64_t)(STAGE_SAMPLES / rate_hz * NS_PER_S);
+}
+
+void effort_take_hint(struct effort *effort, double rate_hz)
+{
+	if (effort->hinted || rate_hz == 0)
+		return;
+
+	begin_stage(effort, rate_hz);
+	effort->hinted = true;
 }
 
 bool effort_search_due(struct effort *effort, bool thrifty)
 {
 	uint64_t spent_ns = effort->spent_ns;
+	uint64_t pause_ns = CLAMP(spent_ns / 2, EFFORT_PAUSE_NS, PAUSE_MAX_NS);
 
-	if (!effort_has_begun(effort))
+	if (effort->rate_hz == 0) {
+		if (!thrifty && spent_ns >= effort->next_ns && effort->familiarity > 0)
+			begin_stage(effort, FAST_HZ);
+		if (thrifty || effort->rate_hz > 0 ||
+		    spent_ns < MAX(effort->search_ns, EFFORT_PAUSE_NS))
+			return false;
+	} else if ((!thrifty || effort->hinted) && spent_ns < effort->next_ns) {
 		return false;
-
-	/* The first spell is followed by another at once: the first is often spent on start-up. */
-	if (spent_ns >= effort->dense_ns + DENSE_NS)
-		effort->dense_ns =
-			spent_ns +
-			(spent_ns > 2 * DENSE_NS ? MIN(spent_ns, DENSE_EVERY_MAX_NS) : 0);
-	else if (spent_ns < effort->next_search_ns + (thrifty ? PATIENCE_NS : 0))
-		return false;
-
-	effort->next_search_ns =
-		spent_ns + CLAMP(spent_ns / 4, SEARCH_EVERY_NS, DENSE_EVERY_MAX_NS / 4);
+	} else if (!thrifty && effort->rate_hz == FAST_HZ) {
+		begin_stage(effort, SLOW_HZ);
+	} else {
+		effort->rate_hz = 0;
+		effort->next_ns = spent_ns + pause_ns;
+	}
+	effort->search_ns = spent_ns + pause_ns / 2;
 	return true;
-}
-
-double effort_dense_rate_hz(const struct effort *effort)
-{
-	return effort_has_begun(effort) && effort->spent_ns >= effort->dense_ns ? DENSE_HZ : 0;
 }
 
 bool effort_exhausted(const struct effort *effort)

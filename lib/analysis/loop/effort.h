@@ -3,20 +3,32 @@
 
 /*
  * When to look for a loop in the recurrence of samples, by the CPU time that has passed without
- * one. That takes dense samples, so it comes in spells: at once where the code cannot be read, and
- * otherwise only after a long wait, since an interpreter's dispatch may hide a loop. Start from
- * zeros.
+ * one: at once where the code cannot be read, and otherwise only after a long wait, since an
+ * interpreter's dispatch may hide a loop.
+ *
+ * Short steps show only in dense samples, of which the budget buys few. So those come in spells,
+ * ever further apart, and none is spent while the thread still runs mostly new code, as at
+ * start-up. Start from zeros.
  */
 
 #include "model/sample.h"
+#include "util/clock.h"
+
+/* The least time that is worth a new look. */
+#define EFFORT_PAUSE_NS (600 * NS_PER_MS)
 
 struct effort {
 	uint64_t spent_ns;
 	uint64_t opaque_ns; /* of that, with stacks that break off or run through JIT code */
 	bool blind;         /* reading the code is of no use */
-	uint64_t
-		dense_ns; /* when the current or next spell begins; 0 before the first is planned */
-	uint64_t next_search_ns;
+
+	uint8_t seen[UINT8_MAX + 1]; /* a cache of hashes of recent code */
+	double familiarity;          /* positive while it hits often enough */
+
+	double rate_hz;   /* 0 between spells */
+	uint64_t next_ns; /* when the current stage ends, or the next spell may begin */
+	bool hinted;      /* the latest stage is to confirm a cycle */
+	uint64_t search_ns;
 };
 
 /* `stack` may be NULL. */
@@ -31,11 +43,11 @@ void effort_hold(struct effort *effort);
 /* Whether samples are to be kept for the search. */
 bool effort_has_begun(const struct effort *effort);
 
-/* Whether it is time for the costly search, which it then is not for a while. */
+/* Whether it is time for the costly search. `thrifty` says that the budget has nothing to spare. */
 bool effort_search_due(struct effort *effort, bool thrifty);
 
-/* 0 between spells. */
-double effort_dense_rate_hz(const struct effort *effort);
+/* The search wants another stage at this rate, unless that is 0. */
+void effort_take_hint(struct effort *effort, double rate_hz);
 
 /* Whether it has gone on for so long that there is probably no loop. */
 bool effort_exhausted(const struct effort *effort);

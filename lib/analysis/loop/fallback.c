@@ -3,8 +3,6 @@
 #include "analysis/loop/choice.h"
 #include <math.h>
 
-#define WAITS_SEARCH_NS (500 * NS_PER_MS)
-
 /* A cycle that no code vouches for may be a part of a step, or several. */
 #define CONFIDENCE_UNREAD 0.8
 
@@ -49,7 +47,7 @@ void fallback_record(struct fallback *fallback, const struct record *record)
 {
 	if (record->type == RECORD_GAP) {
 		if (fallback->sampled)
-			sampled_gap(fallback->sampled, record->time_ns);
+			sampled_gap(fallback->sampled);
 		return;
 	}
 
@@ -59,12 +57,12 @@ void fallback_record(struct fallback *fallback, const struct record *record)
 		waits_add(fallback->waits, record);
 }
 
-static const struct sampled_loop *loop_in_samples(const struct fallback *fallback)
+static const struct recurrence *loop_in_samples(const struct fallback *fallback)
 {
 	return fallback->sampled ? sampled_loop(fallback->sampled) : NULL;
 }
 
-static const struct sampled_loop *loop_in_waits(const struct fallback *fallback)
+static const struct recurrence *loop_in_waits(const struct fallback *fallback)
 {
 	return fallback->waits ? waits_loop(fallback->waits) : NULL;
 }
@@ -96,16 +94,17 @@ static struct verdict judge_boundaries(struct fallback *fallback)
 	return judge(&evidence);
 }
 
-static void tell(struct fallback *fallback, const struct sampled_loop *found, uint64_t now_ns,
+static void tell(struct fallback *fallback, const struct recurrence *found, uint64_t now_ns,
                  bool final)
 {
 	bool waits = fallback->method == LOOP_METHOD_WAITS;
+	bool in_doubt = found->ambiguous || !fallback->effort.blind;
 	struct event_loop loop = {
 		.main = true,
 		.method = fallback->method,
 		.period_ns = (uint64_t)found->period_ns,
-		.confidence = fmin(found->confidence, fallback->effort.blind ? CONFIDENCE_UNREAD
-		                                                             : CONFIDENCE_IN_DOUBT),
+		.confidence =
+			fmin(found->confidence, in_doubt ? CONFIDENCE_IN_DOUBT : CONFIDENCE_UNREAD),
 		.rounds = fallback->line.iterations,
 		.verdict = waits ? "the thread's waits recur, and no loop was read from its code"
 		                 : "the samples recur, and no loop was read from the code",
@@ -126,8 +125,9 @@ static void add_step(struct fallback *fallback, uint64_t time_ns)
 /* Boundaries are kept back until the judge accepts them. */
 static void follow(struct fallback *fallback, uint64_t now_ns)
 {
-	const struct sampled_loop *found = loop_in_waits(fallback) ?: loop_in_samples(fallback);
+	const struct recurrence *found = loop_in_waits(fallback) ?: loop_in_samples(fallback);
 	enum loop_method method = loop_in_waits(fallback) ? LOOP_METHOD_WAITS : LOOP_METHOD_SAMPLED;
+	struct verdict verdict;
 	uint64_t time_ns;
 
 	if (!found || method != fallback->method || found->generation != fallback->generation)
@@ -139,7 +139,8 @@ static void follow(struct fallback *fallback, uint64_t now_ns)
 	fallback->generation = found->generation;
 	while (!fallback->line.live && next_boundary(fallback, &time_ns)) {
 		*boundary_at(fallback, fallback->n_boundaries++) = time_ns;
-		if (judge_boundaries(fallback).kind != VERDICT_STEPS)
+		verdict = judge_boundaries(fallback);
+		if (verdict.kind != VERDICT_STEPS || !verdict.seasoned)
 			continue;
 
 		tell(fallback, found, now_ns, false);
@@ -156,14 +157,16 @@ static void follow(struct fallback *fallback, uint64_t now_ns)
 
 void fallback_tick(struct fallback *fallback, uint64_t now_ns, bool thrifty)
 {
-	if (loop_in_samples(fallback))
+	if (loop_in_samples(fallback)) {
 		effort_hold(&fallback->effort);
-	else if (fallback->sampled && effort_search_due(&fallback->effort, thrifty))
+	} else if (fallback->sampled && effort_search_due(&fallback->effort, thrifty)) {
 		sampled_search(fallback->sampled);
+		effort_take_hint(&fallback->effort, sampled_hint_hz(fallback->sampled));
+	}
 
 	if (fallback->waits && now_ns >= fallback->next_waits_ns) {
 		waits_search(fallback->waits);
-		fallback->next_waits_ns = now_ns + WAITS_SEARCH_NS;
+		fallback->next_waits_ns = now_ns + EFFORT_PAUSE_NS;
 	}
 	follow(fallback, now_ns);
 }
@@ -180,11 +183,16 @@ void fallback_finish(struct fallback *fallback, uint64_t now_ns)
 
 double fallback_rate_hz(const struct fallback *fallback)
 {
-	const struct sampled_loop *loop = loop_in_samples(fallback);
+	const struct recurrence *loop = loop_in_samples(fallback);
 
 	if (loop_in_waits(fallback))
 		return 0;
-	return loop ? loop->wanted_rate_hz : effort_dense_rate_hz(&fallback->effort);
+	return loop ? loop->wanted_rate_hz : fallback->effort.rate_hz;
+}
+
+bool fallback_may_borrow(const struct fallback *fallback)
+{
+	return fallback->effort.blind && (loop_in_samples(fallback) || fallback->effort.hinted);
 }
 
 const char *fallback_reason(const struct fallback *fallback)

@@ -9,6 +9,7 @@
 #include "analysis/loop/effort.h"
 #include "analysis/loop/judge.h"
 #include "analysis/loop/line.h"
+#include "analysis/loop/sampled/sampled.h"
 #include "analysis/loop/sampled/waits.h"
 
 /* Start from zeros and a reporter. */
@@ -45,6 +46,9 @@ void fallback_finish(struct fallback *fallback, uint64_t now_ns);
 
 /* The sample rate that it needs, or 0. */
 double fallback_rate_hz(const struct fallback *fallback);
+
+/* Whether that may exceed the budget for a while: it has seen a loop, and no other way. */
+bool fallback_may_borrow(const struct fallback *fallback);
 
 /* Why it has no loop, or NULL where it has not looked. */
 const char *fallback_reason(const struct fallback *fallback);

@@ -19,12 +19,16 @@
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
 
 #define MEMBERS_MAX 4096
+
+/* Threads leave these for markers, the program's files and /proc. */
+#define FILES_RESERVED 24
 
 /* A pending process matters once it has run or lived for so long. */
 #define MATTERS_CPU_NS (100 * NS_PER_MS)
@@ -134,11 +138,24 @@ static void member_remove(struct tree *tree, pid_t pid, uint64_t time_ns, struct
 	map_remove(&tree->members, pid);
 }
 
+/* A new descriptor is the lowest that is free. */
+static bool has_spare_files(const struct tree *tree)
+{
+	CLEANUP(closep) int lowest = fcntl(tree->intake->epoll_fd, F_DUPFD_CLOEXEC, 0);
+
+	return lowest >= 0 && lowest + FILES_RESERVED < getdtablesize();
+}
+
 static int cover_thread(struct tree *tree, pid_t pid, pid_t tid)
 {
-	int r = tree->intake->sources.bpf ? clocks_add(tree->clocks, pid, tid)
-	                                  : samplers_add(tree->samplers, pid, tid);
+	int r;
 
+	if (tid != pid && !has_spare_files(tree))
+		r = intake_note_shortage(tree->intake, -EMFILE);
+	else if (tree->intake->sources.bpf)
+		r = clocks_add(tree->clocks, pid, tid);
+	else
+		r = samplers_add(tree->samplers, pid, tid);
 	if (r < 0 && r != -ESRCH && r != -EACCES)
 		tree->intake->queue.n_lost++;
 	return r;

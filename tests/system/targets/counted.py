@@ -20,8 +20,8 @@ truth = {}
 
 def hold(**facts):
     print(json.dumps(facts), flush=True)
-    while not select.select([sys.stdin], [], [], 0)[0]:
-        pass
+    (poll := select.poll()).register(sys.stdin)
+    while not poll.poll(0): pass  # noqa: E701
     sys.stdin.readline()
 
 

@@ -62,7 +62,7 @@ static bool told(void)
 	return poll(&(struct pollfd){ .events = POLLIN }, 1, 0) > 0 && read(0, &byte, 1) >= 0;
 }
 
-static void *run(void *unused)
+void *run(void *unused)
 {
 	for (; !told(); steps++) {
 		assemble();
@@ -92,12 +92,11 @@ static void take_debug_registers(void)
 static void run_and_unload(const char *path)
 {
 	void *library = dlopen(path, RTLD_NOW);
-	void (*kernel)(void) = library ? (void (*)(void))dlsym(library, "solve") : NULL;
+	void *(*loop)(void *) = library ? (void *(*)(void *))dlsym(library, "run") : NULL;
 
-	if (!kernel)
+	if (!loop)
 		exit(EXIT_FAILURE);
-	for (; !told(); steps++)
-		kernel();
+	loop(NULL);
 	dlclose(library);
 	while (!told())
 		usleep(10000);

@@ -5,6 +5,7 @@
 #include "test.h"
 
 #define LEARNING_RATE_HZ 2000
+#define CALM_RATE_HZ 10
 
 /* Drives the detector as the engine does. */
 struct watch {
@@ -43,7 +44,7 @@ static void on_sample(void *context, const struct sample *sample, const struct s
 static void on_record(void *context, const struct record *record)
 {
 	if (record->type == RECORD_GAP)
-		sampled_gap(((struct watch *)context)->sampled, record->time_ns);
+		sampled_gap(((struct watch *)context)->sampled);
 }
 
 static void on_step(void *context, const struct sim_call *call, uint64_t time_ns)
@@ -55,7 +56,7 @@ static uint64_t on_tick(void *context, uint64_t now_ns)
 {
 	struct watch *watch = context;
 	struct control *control = sim_control(watch->sim);
-	const struct sampled_loop *loop;
+	const struct recurrence *loop;
 
 	if (!sampled_loop(watch->sampled) && now_ns >= watch->search_ns) {
 		sampled_search(watch->sampled);
@@ -70,7 +71,9 @@ static uint64_t on_tick(void *context, uint64_t now_ns)
 		watch->search_interval_ns = 0;
 	}
 	if (loop)
-		control->set_rate(control, watch->following_rate_hz ?: loop->wanted_rate_hz, false);
+		control->set_rate(
+			control,
+			watch->following_rate_hz ?: MAX(loop->wanted_rate_hz, CALM_RATE_HZ), false);
 	return now_ns + 100 * NS_PER_MS;
 }
 

@@ -196,7 +196,7 @@ LOOP(from_variable)
 	int first = start, end = first + n;
 
 	for (int i = first; i < end; i++)
-		work((char *)NULL + (i - first) + first % 7);
+		work((char *)NULL + (i ^ first));
 }
 
 LOOP(nested)

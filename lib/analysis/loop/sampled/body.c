@@ -53,9 +53,6 @@ void body_learn(struct body *body, const struct window *window, double period_ns
 
 		presence->interlude = presence->periods < PRESENCE_MIN * expected;
 	}
-	body->n_points = 0;
-	for (size_t i = 0; i < window->size; i++)
-		body->n_points += body_role(body, window_at(window, i)) == BODY_MEMBER;
 }
 
 enum body_role body_role(const struct body *body, const struct point *point)
@@ -76,34 +73,4 @@ double body_share(const struct body *body, const struct window *window)
 		if (body_role(body, window_at(window, i)) == BODY_MEMBER)
 			work_ns += window_at(window, i)->work_ns;
 	return work_ns / window->work_ns;
-}
-
-/*
- * A function goes on with the chance `stay`, and else the next is drawn by the functions' shares.
- */
-double body_inertia(const struct body *body, const struct window *window, double spacing_ns)
-{
-	size_t stride = MAX(1, lrint(spacing_ns * window->size / window->work_ns));
-	double pairs = 0, repeats = 0, by_chance = 0, surprise = 0, stay;
-
-	for (size_t i = stride; i < window->size; i += stride) {
-		const struct point *point = window_at(window, i);
-		const struct presence *presence = map_find(&body->code, point->function);
-
-		if (!presence || presence->interlude)
-			continue;
-		pairs++;
-		by_chance += (double)presence->points / body->n_points;
-		if (point->function == window_at(window, i - stride)->function) {
-			repeats++;
-			surprise -= log((double)presence->points / body->n_points);
-		}
-	}
-	if (repeats <= by_chance || repeats == pairs)
-		return 0;
-
-	/* A repeat gains about log(stay / share), and a change log(1 - stay). */
-	stay = (repeats - by_chance) / (pairs - by_chance);
-	return (repeats * log(repeats / pairs) + surprise + (pairs - repeats) * log(1 - stay)) /
-	       pairs;
 }

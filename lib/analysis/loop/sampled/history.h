@@ -5,18 +5,16 @@
 
 #include "model/sample.h"
 
-/* Three levels span 87 minutes at 400 Hz, which is enough for steps of a quarter of an hour. */
-#define HISTORY_LEVELS 3
+/* These span 87 minutes at 400 Hz. */
+#define HISTORY_TIERS 3
 #define HISTORY_POINTS 8192
 #define HISTORY_THINNING 16
 
-/* Finer addresses would seldom be sampled twice. */
-#define POINT_DATA_SHIFT 14
+#define CODE_SYMBOLS 2
+#define DATA_SCALES 2
+#define SYMBOLS_MAX (CODE_SYMBOLS + DATA_SCALES * SAMPLE_ACCESSES_MAX)
 
-/* No hash of code has this bit. */
-#define TOKEN_DATA (UINT32_C(1) << 31)
-
-/* What the detector keeps of a sample. */
+/* What is kept of a sample. */
 struct point {
 	uint64_t time_ns;
 	float work_ns;     /* the thread's CPU time since the point before */
@@ -27,37 +25,40 @@ struct point {
 	uint32_t data[SAMPLE_ACCESSES_MAX];
 };
 
-struct history_level {
-	uint64_t count;
-	float skipped_ns;
-	struct point points[HISTORY_POINTS];
+/* A piece of code or memory that a point lies in. */
+struct symbol {
+	uint64_t key;
+	uint32_t family; /* is shared by the pieces of one size that one instruction touches */
 };
 
 /* Start from zeros. */
 struct history {
-	struct history_level levels[HISTORY_LEVELS];
+	struct tier {
+		uint64_t count;
+		float skipped_ns;
+		struct point points[HISTORY_POINTS];
+	} tiers[HISTORY_TIERS];
 };
 
-/* The latest points of one level. It is valid until the next is added. */
+/* The latest points of one tier. It is valid until the next is added. */
 struct window {
-	const struct history_level *level;
+	const struct tier *tier;
 	size_t size;
 	double work_ns;
 };
 
 struct point point_of_sample(const struct sample *sample, double work_ns);
 
+/* From broad to narrow: its function, its block, and its addresses at each scale. */
+size_t point_symbols(const struct point *point, struct symbol ret[SYMBOLS_MAX]);
+
 void history_add(struct history *history, const struct point *point);
 
-struct window history_window(const struct history *history, size_t level);
-
-/* The end of a window that holds at most so many points and so much work. */
-struct window window_tail(const struct window *window, size_t size, double work_ns);
+/* The end of a tier that holds at most so many points, and just so much work. */
+struct window window_of(const struct tier *tier, size_t size, double work_ns);
 
 /* The oldest point has index 0. */
 static inline const struct point *window_at(const struct window *window, size_t index)
 {
-	const struct history_level *level = window->level;
-
-	return &level->points[(level->count - window->size + index) % HISTORY_POINTS];
+	return &window->tier->points[(window->tier->count - window->size + index) % HISTORY_POINTS];
 }

@@ -1,27 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "analysis/loop/sampled/ring.h"
+#include "analysis/loop/sampled/hmm.h"
 
-/* Laps of fewer points are too easily a beat between the program and the sample clock. */
-#define SEARCH_LAP_POINTS_MIN 8
-
-enum search_verdict {
-	SEARCH_TOO_EARLY,
-	SEARCH_NO_CYCLE,
-	SEARCH_TOO_FAST,
-	SEARCH_TOO_UNIFORM,
-	SEARCH_UNSTEADY,
-	SEARCH_FOUND,
-};
+/* Rounds of fewer points are too easily a beat between the program and the sample clock. */
+#define ROUND_POINTS_MIN 8
 
 struct search_result {
-	enum search_verdict verdict;
-	struct ring *ring;    /* that has learnt the loop, and is now the caller's */
-	struct window window; /* as far back as the loop may reach */
+	struct hmm *hmm;      /* that has learnt the cycle, and is now the caller's; or NULL */
+	const char *reason;   /* for NULL */
+	double hint_hz;       /* see sampled_hint_hz() */
+	struct window window; /* as far back as the cycle may reach */
 	double gain;          /* of a point */
+	bool ambiguous;
 };
-
-void ring_free(struct ring *ring);
 
 struct search_result search_history(const struct history *history);

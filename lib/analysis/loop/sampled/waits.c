@@ -1,47 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * A step may hold several waits, so one kind of them has to mark it. Waits differ in their length
- * and in that of the run before them. Each clear gap among either divides them into two kinds, and
- * the marking kind is the most frequent one that comes at regular times. A step ends as the thread
- * wakes from such a wait.
+ * A step may hold several waits, so one class of them has to mark it. Waits differ in their length
+ * and in that of the run before them, and each clear gap among either divides them into two
+ * classes. A step ends as the thread wakes from a wait of the marking class.
+ *
+ * The jitter of a class is the mean of |log(a / b)| over its successive intervals a and b. Events
+ * at random times have a jitter of log 4. A class stands if its jitter is surely under
+ * JITTER_MAX. The one that marks the step has the most evidence against random times, which is
+ * about log(log 4 / jitter) for each interval: several steps give fewer intervals than one does,
+ * and the unlike parts of a step give more jitter.
  */
 
 #include "analysis/loop/sampled/waits.h"
 #include "stats/stats.h"
+#include <float.h>
 #include <math.h>
 
 #define WAITS_KEPT 256
 
-/* A rhythm needs so many steps to be followed, but fewer to show that another is only its parts. */
-#define STEPS_MIN 8
-#define RIVAL_STEPS_MIN 3
+/* Admits steps that vary twofold. */
+#define JITTER_MAX 0.4
 
-/*
- * A step is regular within this share of the median, which admits steps that vary twofold. Few
- * steps must agree better, or random waits would pass.
- */
-#define TOLERANCE 0.34
-#define TOLERANCE_PER_STEP 0.012
-#define REGULAR_SHARE_MIN 0.85
-
-#define BLOCKED_SHARE_MIN 0.5
-
-/* The least ratio between the lengths of two kinds. */
-#define KIND_GAP 1.2
-
-/* A wait under this share of the shortest that marked a step in the search marks none later. */
-#define INCIDENTAL_SHARE 0.25
-
-/* Steps that differ by less than this share are alike, whatever pattern the differences have. */
-#define ALIKE 0.05
-
-/* The weight of each step in the period and the confidence, and the confidence that ends a loop. */
-#define STEP_GAIN 0.1
-#define CONFIDENCE_MIN 0.5
-
-/* Below this confidence, boundaries are held back until it recovers. */
-#define CONFIDENCE_HOLD 0.7
+/* The least ratio between the lengths of two classes. */
+#define CLASS_GAP 1.2
 
 enum feature {
 	FEATURE_BLOCKED,
@@ -54,33 +36,35 @@ struct wait {
 	double features_ns[FEATURES];
 };
 
-struct kind {
+struct class
+{
 	enum feature feature;
 	double low_ns;
 	double high_ns;
-	double blocked_min_ns;
 };
 
 struct rhythm {
-	struct kind kind;
+	struct class class;
+	uint64_t first; /* its first wait after any set-up */
 	double period_ns;
-	double scatter_ns; /* within which most steps lie of the period */
-	double regular_share;
-	size_t n_steps;
+	double shortest_ns; /* of its waits */
+	double n_rounds;
+	double evidence; /* 0 unless it stands */
 };
 
 struct waits {
 	struct wait kept[WAITS_KEPT];
 	uint64_t count;
+	uint64_t n_stale; /* these belong to a cycle that has ended */
 	uint64_t resumed_ns;
 	const char *reason;
 
 	bool following;
-	struct kind kind;
-	struct sampled_loop loop;
-	uint64_t marked;  /* the count just after the last boundary that is final */
-	uint64_t step_ns; /* when the last marking wait ended */
-	uint64_t taken;   /* waits that waits_next_boundary() has passed */
+	struct rhythm rhythm;
+	struct recurrence found;
+	uint64_t round_end_ns;
+	uint64_t n_released; /* the count just after the last wait that ended a regular round */
+	uint64_t n_taken;
 };
 
 struct waits *waits_new(void)
@@ -98,36 +82,45 @@ static const struct wait *waits_at(const struct waits *waits, uint64_t index)
 	return &waits->kept[index % WAITS_KEPT];
 }
 
-static bool kind_has(const struct kind *kind, const struct wait *wait)
+/* A wait that is far shorter than any that the search saw, as for a page fault, marks nothing. */
+static bool rhythm_has(const struct rhythm *rhythm, const struct wait *wait)
 {
-	double value_ns = wait->features_ns[kind->feature];
+	double value_ns = wait->features_ns[rhythm->class.feature];
 
-	return value_ns >= kind->low_ns && value_ns < kind->high_ns &&
-	       wait->features_ns[FEATURE_BLOCKED] >= kind->blocked_min_ns;
+	return value_ns >= rhythm->class.low_ns && value_ns < rhythm->class.high_ns &&
+	       wait->features_ns[FEATURE_BLOCKED] >= JITTER_MAX * rhythm->shortest_ns;
 }
 
-static bool is_regular(double step_ns, double period_ns)
+static double jitter_of(double a_ns, double b_ns)
 {
-	return fabs(step_ns - period_ns) <= TOLERANCE * period_ns;
+	return fmin(fabs(log(a_ns / b_ns)), log(4));
 }
 
-static void waits_follow(struct waits *waits, const struct wait *wait)
+/* The log-likelihood ratio of normal changes of their own size against those of JITTER_MAX. */
+static bool is_steady(const struct moments *jitter)
 {
-	struct sampled_loop *loop = &waits->loop;
+	double ratio = jitter->mean / JITTER_MAX;
 
-	if (kind_has(&waits->kind, wait)) {
-		double step_ns = less_by(wait->woken_ns, waits->step_ns);
+	return jitter->count >= RECURRENCE_ROUNDS_MIN && ratio < 1 &&
+	       jitter->count * ((ratio * ratio - 1) / 2 - log(ratio)) > RECURRENCE_EVIDENCE;
+}
 
-		loop->confidence +=
-			STEP_GAIN * (is_regular(step_ns, loop->period_ns) - loop->confidence);
-		loop->period_ns +=
-			STEP_GAIN * (MIN(step_ns, 2 * loop->period_ns) - loop->period_ns);
-		waits->step_ns = wait->woken_ns;
-		if (loop->confidence >= CONFIDENCE_HOLD)
-			waits->marked = waits->count;
+static void waits_follow(struct waits *waits, uint64_t index)
+{
+	const struct wait *wait = waits_at(waits, index);
+
+	if (rhythm_has(&waits->rhythm, wait)) {
+		double length_ns = less_by(wait->woken_ns, waits->round_end_ns);
+		bool regular = jitter_of(length_ns, waits->found.period_ns) <= JITTER_MAX;
+
+		recurrence_add_round(&waits->found, length_ns, regular);
+		waits->round_end_ns = wait->woken_ns;
+		if (regular)
+			waits->n_released = index + 1;
 	}
-	if (loop->confidence < CONFIDENCE_MIN || waits->count - waits->marked > WAITS_KEPT / 4) {
+	if (waits->found.confidence < 0.5 || index >= waits->n_released + WAITS_KEPT / 2) {
 		waits->following = false;
+		waits->n_stale = index;
 		waits->reason = "the waits no longer fit the loop";
 	}
 }
@@ -149,81 +142,70 @@ void waits_add(struct waits *waits, const struct record *record)
 	waits->resumed_ns = record->time_ns;
 	waits->count++;
 	if (waits->following)
-		waits_follow(waits, wait);
+		waits_follow(waits, waits->count - 1);
 }
 
-/* The time from the end of one wait to the end of the last. */
+/* From the end of one wait to the end of the last. */
 static double waits_span_ns(const struct waits *waits, uint64_t first)
 {
 	return less_by(waits_at(waits, waits->count - 1)->woken_ns,
 	               waits_at(waits, first)->woken_ns);
 }
 
-static bool waits_rhythm(const struct waits *waits, uint64_t first, struct kind kind,
-                         struct rhythm *ret)
+static struct rhythm waits_rhythm(const struct waits *waits, uint64_t first, struct class class)
 {
-	double steps_ns[WAITS_KEPT], period_ns, regular = 0, usual_ns = 0;
-	uint64_t previous_ns = 0;
-	size_t n = 0;
+	struct rhythm rhythm = { .class = class };
+	double lengths_ns[WAITS_KEPT], shortest_ns = INFINITY;
+	struct moments jitter = { 0 };
+	uint64_t members[WAITS_KEPT];
+	size_t n = 0, start = 0;
 
-	for (uint64_t i = first; i < waits->count; i++) {
-		const struct wait *wait = waits_at(waits, i);
+	for (uint64_t i = first; i < waits->count; i++)
+		if (rhythm_has(&rhythm, waits_at(waits, i)))
+			members[n++] = i;
+	for (size_t i = 1; i < n; i++) {
+		const struct wait *wait = waits_at(waits, members[i]);
 
-		if (!kind_has(&kind, wait))
-			continue;
-		if (previous_ns)
-			steps_ns[n++] = less_by(wait->woken_ns, previous_ns);
-		previous_ns = wait->woken_ns;
+		lengths_ns[i] = less_by(wait->woken_ns, waits_at(waits, members[i - 1])->woken_ns);
+		shortest_ns = fmin(shortest_ns, wait->features_ns[FEATURE_BLOCKED]);
+		if (i > 1)
+			moments_add(&jitter, jitter_of(lengths_ns[i], lengths_ns[i - 1]));
 	}
-	if (n < RIVAL_STEPS_MIN)
-		return false;
+	if (!is_steady(&jitter))
+		return rhythm;
 
-	period_ns = stats_median(steps_ns, n);
-	FOREACH(step_ns, steps_ns, n) {
-		regular += is_regular(*step_ns, period_ns);
-		usual_ns += MIN(*step_ns, (1 + TOLERANCE) * period_ns);
-		*step_ns = fabs(*step_ns - period_ns);
-	}
-	stats_sort(steps_ns, n);
-	*ret = (struct rhythm){
-		.kind = kind,
-		.period_ns = period_ns,
-		.scatter_ns = stats_quantile(steps_ns, n, REGULAR_SHARE_MIN),
-		.regular_share = regular / n,
-		.n_steps = n,
-	};
-	return ret->scatter_ns <=
-	               MIN(TOLERANCE, TOLERANCE_PER_STEP * MAX(n, STEPS_MIN)) * period_ns &&
-	       usual_ns + period_ns >= REGULAR_SHARE_MIN * waits_span_ns(waits, first);
+	while (jitter_of(lengths_ns[start + 1], lengths_ns[start + 2]) > JITTER_MAX)
+		start++;
+	rhythm.first = members[start];
+	rhythm.shortest_ns = shortest_ns;
+	rhythm.n_rounds = n - 1;
+	rhythm.period_ns = stats_median(lengths_ns + 1, n - 1);
+
+	/* Its rounds must fill most of the time. */
+	if (2 * rhythm.n_rounds * rhythm.period_ns > waits_span_ns(waits, first))
+		rhythm.evidence = jitter.count * log(log(4) / (jitter.mean + FLT_EPSILON));
+	return rhythm;
 }
 
-/* Several true steps scatter more than one does. The unlike parts of one step scatter less. */
-static bool rhythm_beats(const struct rhythm *a, const struct rhythm *b)
+static void waits_consider(struct waits *waits, uint64_t first, struct class class)
 {
-	const struct rhythm *fast = a->period_ns < b->period_ns ? a : b, *slow = fast == a ? b : a;
-	bool parts = fast->scatter_ns > MAX(ALIKE * fast->period_ns, 2 * slow->scatter_ns);
+	struct rhythm rhythm = waits_rhythm(waits, first, class), *best = &waits->rhythm;
 
-	return a == (parts ? slow : fast);
-}
-
-static void waits_consider(const struct waits *waits, uint64_t first, struct kind kind,
-                           struct rhythm *best)
-{
-	struct rhythm rhythm;
-
-	if (waits_rhythm(waits, first, kind, &rhythm) &&
-	    (best->period_ns == 0 || rhythm_beats(&rhythm, best)))
+	if (rhythm.evidence > 0 && best->evidence > 0 &&
+	    jitter_of(rhythm.n_rounds, best->n_rounds) > JITTER_MAX)
+		waits->found.ambiguous = true;
+	if (rhythm.evidence > best->evidence)
 		*best = rhythm;
 }
 
-/* It has no steps where there is none. */
-static struct rhythm waits_best_rhythm(const struct waits *waits, uint64_t first)
+static void waits_choose(struct waits *waits, uint64_t first)
 {
 	size_t n = waits->count - first;
-	struct rhythm best = { 0 };
 	double values_ns[WAITS_KEPT];
 
-	waits_consider(waits, first, (struct kind){ .high_ns = INFINITY }, &best);
+	waits->rhythm.evidence = 0;
+	waits->found.ambiguous = false;
+	waits_consider(waits, first, (struct class){ .high_ns = INFINITY });
 	for (enum feature feature = 0; feature < FEATURES; feature++) {
 		for (size_t i = 0; i < n; i++)
 			values_ns[i] = waits_at(waits, first + i)->features_ns[feature];
@@ -232,17 +214,12 @@ static struct rhythm waits_best_rhythm(const struct waits *waits, uint64_t first
 		for (size_t i = n - 1; i > 0; i--) {
 			double gap_ns = sqrt(values_ns[i] * values_ns[i - 1]);
 
-			if (values_ns[i] <= KIND_GAP * values_ns[i - 1])
+			if (values_ns[i] <= CLASS_GAP * values_ns[i - 1])
 				continue;
-			waits_consider(
-				waits, first,
-				(struct kind){ feature, .low_ns = gap_ns, .high_ns = INFINITY },
-				&best);
-			waits_consider(waits, first, (struct kind){ feature, .high_ns = gap_ns },
-			               &best);
+			waits_consider(waits, first, (struct class){ feature, gap_ns, INFINITY });
+			waits_consider(waits, first, (struct class){ feature, 0, gap_ns });
 		}
 	}
-	return best;
 }
 
 static bool waits_prevail(const struct waits *waits, uint64_t first)
@@ -251,81 +228,52 @@ static bool waits_prevail(const struct waits *waits, uint64_t first)
 
 	for (uint64_t i = first + 1; i < waits->count; i++)
 		blocked_ns += waits_at(waits, i)->features_ns[FEATURE_BLOCKED];
-	return blocked_ns > BLOCKED_SHARE_MIN * waits_span_ns(waits, first);
+	return 2 * blocked_ns > waits_span_ns(waits, first);
 }
 
-static double waits_shortest_ns(const struct waits *waits, uint64_t first, const struct kind *kind)
+/* Follows the waits of the past. */
+static void waits_begin(struct waits *waits)
 {
-	double shortest_ns = INFINITY;
+	uint64_t first = waits->rhythm.first;
 
-	for (uint64_t i = first; i < waits->count; i++)
-		if (kind_has(kind, waits_at(waits, i)))
-			shortest_ns =
-				fmin(shortest_ns, waits_at(waits, i)->features_ns[FEATURE_BLOCKED]);
-	return shortest_ns;
-}
-
-static void waits_begin(struct waits *waits, uint64_t first, const struct rhythm *rhythm)
-{
 	waits->following = true;
-	waits->kind = rhythm->kind;
-	waits->loop = (struct sampled_loop){
-		.generation = waits->loop.generation + 1,
-		.period_ns = rhythm->period_ns,
-		.confidence = rhythm->regular_share,
-	};
-	waits->kind.blocked_min_ns =
-		waits_shortest_ns(waits, first, &rhythm->kind) * INCIDENTAL_SHARE;
-	waits->marked = waits->count;
-	while (!kind_has(&waits->kind, waits_at(waits, waits->marked - 1)))
-		waits->marked--;
-	waits->step_ns = waits_at(waits, waits->marked - 1)->woken_ns;
+	waits->found.period_ns = waits->rhythm.period_ns;
+	waits->found.confidence = 1;
+	waits->round_end_ns = waits_at(waits, first)->woken_ns;
+	waits->n_released = first + 1;
+	for (uint64_t i = first + 1; waits->following && i < waits->count; i++)
+		waits_follow(waits, i);
 
-	/* Waits that came before the first regular step belong to the set-up. */
-	for (uint64_t i = first, start = i; i < waits->count; i++) {
-		uint64_t step_ns = waits_at(waits, i)->woken_ns - waits_at(waits, start)->woken_ns;
-
-		if (!kind_has(&waits->kind, waits_at(waits, i)))
-			continue;
-		if (is_regular(step_ns, rhythm->period_ns)) {
-			waits->taken = MAX(waits->taken, start);
-			break;
-		}
-		start = i;
+	if (waits->following) {
+		waits->found.generation++;
+		waits->n_taken = MAX(waits->n_taken, first);
 	}
 }
 
 void waits_search(struct waits *waits)
 {
-	size_t kept = MIN(waits->count, WAITS_KEPT);
+	size_t kept = MIN(waits->count - waits->n_stale, WAITS_KEPT);
 
-	if (waits->following)
-		return;
+	if (!waits->following)
+		waits->reason = NULL;
 
 	/* The later half may be free of a set-up that spoils the whole. */
-	waits->reason = NULL;
-	for (size_t n = kept; n > 1 && n >= kept / 2; n /= 2) {
-		uint64_t first = waits->count - n;
-		struct rhythm rhythm;
-
-		if (!waits_prevail(waits, first))
+	for (size_t n = kept; !waits->following && n > 1 && n >= kept / 2; n /= 2) {
+		if (!waits_prevail(waits, waits->count - n))
 			continue;
 
-		rhythm = waits_best_rhythm(waits, first);
-		if (rhythm.n_steps >= STEPS_MIN) {
-			waits_begin(waits, first, &rhythm);
-			return;
-		}
-		waits->reason = kept > STEPS_MIN ? "it mostly waits, in no steady pattern"
-		                                 : "it mostly waits, and has seldom woken so far";
-		if (rhythm.n_steps > 0)
-			return;
+		waits->reason = kept > RECURRENCE_ROUNDS_MIN
+		                        ? "it mostly waits, in no steady pattern"
+		                        : "it mostly waits, and has seldom woken so far";
+		waits_choose(waits, waits->count - n);
+		if (waits->rhythm.evidence > 0)
+			waits_begin(waits);
 	}
 }
 
-const struct sampled_loop *waits_loop(const struct waits *waits)
+const struct recurrence *waits_loop(const struct waits *waits)
 {
-	return waits->following ? &waits->loop : NULL;
+	return waits->following ? &waits->found : NULL;
 }
 
 const char *waits_reason(const struct waits *waits)
@@ -335,11 +283,11 @@ const char *waits_reason(const struct waits *waits)
 
 bool waits_next_boundary(struct waits *waits, uint64_t *ret_ns)
 {
-	waits->taken = MAX(waits->taken, less_by(waits->count, WAITS_KEPT));
-	while (waits->following && waits->taken < waits->marked) {
-		const struct wait *wait = waits_at(waits, waits->taken++);
+	waits->n_taken = MAX(waits->n_taken, less_by(waits->count, WAITS_KEPT));
+	while (waits->following && waits->n_taken < waits->n_released) {
+		const struct wait *wait = waits_at(waits, waits->n_taken++);
 
-		if (kind_has(&waits->kind, wait)) {
+		if (rhythm_has(&waits->rhythm, wait)) {
 			*ret_ns = wait->woken_ns;
 			return true;
 		}

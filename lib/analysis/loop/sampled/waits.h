@@ -6,7 +6,8 @@
  * waits.
  */
 
-#include "analysis/loop/sampled/sampled.h"
+#include "analysis/loop/sampled/recurrence.h"
+#include "model/record.h"
 
 struct waits;
 
@@ -20,7 +21,7 @@ void waits_add(struct waits *waits, const struct record *record);
 void waits_search(struct waits *waits);
 
 /* As for the sampled detector. The loop wants no samples. */
-const struct sampled_loop *waits_loop(const struct waits *waits);
+const struct recurrence *waits_loop(const struct waits *waits);
 
 /* Why there is none, or NULL where the thread does not mostly wait. */
 const char *waits_reason(const struct waits *waits);

@@ -99,7 +99,7 @@ double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 	                    SAMPLES_PART_MIN * budget->share);
 
 	if ((demand->urgency == URGENCY_LEARNING && spare_ns(budget) > 0) ||
-	    (demand->urgency == URGENCY_VITAL && budget->credit_ns > -loan_ns(budget)))
+	    (demand->urgency == URGENCY_VITAL && spare_ns(budget) > -loan_ns(budget)))
 		share = LEARNING_PARTS * budget->share;
 	return fmax(fmin(demand->rate_hz, share * NS_PER_S / (sample_ns + 1)), RATE_MIN_HZ);
 }

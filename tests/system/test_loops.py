@@ -6,6 +6,9 @@ from conftest import PATIENCE_S, PHASECTL, read_events, wait_for
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
+# Until the marker is set. They take CPU time, so a loaded machine makes them no more.
+MISSED_AT_START_MAX = 30
+
 
 class Job:
     def __init__(self, process, log):
@@ -50,11 +53,11 @@ def start(spawn, tmp_path):
 def test_a_marker_gives_exact_iterations(start, target, mode, flags):
     job = start(target("loops", *flags), mode)
     loop = job.loop(state="found", method="marker")
-    wait_for(lambda: len(job.iterations(loop)) >= 30, "iterations")
+    wait_for(lambda: len(job.iterations(loop)) >= 4 * MISSED_AT_START_MAX, "iterations")
     steps = job.finish()
 
     found = job.iterations(loop)
-    assert len(found) <= steps
+    assert steps - MISSED_AT_START_MAX <= len(found) <= steps
     for before, after in zip(found, found[1:]):
         assert (after["index"], after["start_ns"]) == (before["index"] + 1, before["end_ns"])
         assert after["exact"] and after["end_ns"] - after["start_ns"] > 19e6
@@ -63,8 +66,9 @@ def test_a_marker_gives_exact_iterations(start, target, mode, flags):
 def test_the_users_marker_counts_every_step(start, target):
     job = start(target("loops"), "plain", options=("--marker", "solve"))
     loop = job.loop(state="found", marker="solve")
-    wait_for(lambda: len(job.iterations(loop)) >= 30, "iterations")
-    assert job.finish() > read_events(job.log, "summary")[0]["iterations"] >= 30
+    wait_for(lambda: len(job.iterations(loop)) >= 4 * MISSED_AT_START_MAX, "iterations")
+    steps = job.finish()
+    assert steps - MISSED_AT_START_MAX <= read_events(job.log, "summary")[0]["iterations"] < steps
 
 
 def test_a_missing_marker_is_named_in_the_summary(start, target):
@@ -93,8 +97,9 @@ def test_loops_are_followed_in_turn(start, target):
     assert second["period_ns"] > 49e6
 
 
-def test_the_lead_passes_to_the_thread_that_works(start, target):
-    job = start(target("loops"), "handover")
+@pytest.mark.parametrize("options", [(), ("--no-bpf",)])
+def test_the_lead_passes_to_the_thread_that_works(start, target, options):
+    job = start(target("loops"), "handover", options=options)
     first = job.loop(state="found", method="marker")
     job.tell()
     wait_for(lambda: job.loop(state="found")["loop"] != first["loop"], "the other thread's loop")

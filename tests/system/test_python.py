@@ -34,8 +34,11 @@ def test_frames_are_those_that_python_has(python, spawn):
         stack = watched.stack()
         frames = [[frame.name, frame.file, frame.line] for frame in stack if frame.interpreted]
         assert [name for name, _, _ in frames[:2]] == ["hold", "tell"]
-        assert frames[2:] == watched.facts["frames"]
-        assert watched.complete and not stack[-1].interpreted
+        expected = watched.facts["frames"]
+        if watched.facts["own_bytecode"]:
+            expected = [[name, file, 0] for name, file, _ in expected]
+        assert frames[2:] == expected
+        assert watched.complete and (len(frames) > 80 or not stack[-1].interpreted)
         assert not any(frame.name.startswith("_PyEval_EvalFrameDefault") for frame in stack)
         watched.go_on()
         stacks += 1

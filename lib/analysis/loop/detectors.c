@@ -207,7 +207,7 @@ static void tick_trackers(struct detectors *detectors, uint64_t now_ns, bool bys
 	if (of_main || of_busy)
 		fallback_restart(&detectors->fallback, "replaced");
 
-	if (of_main) {
+	if (of_main && !of_main->verdict.outgrown) {
 		drop_tracker(detectors, BUSY_THREAD, "it only serves the main thread's loop",
 		             now_ns);
 		busy = NULL;

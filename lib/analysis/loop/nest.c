@@ -198,6 +198,13 @@ void nest_sample(struct nest *nest, const struct sample *sample, const struct st
 	}
 }
 
+void nest_sleep(struct nest *nest, uint64_t slept_ns)
+{
+	FOREACH(level, nest->levels, nest->n_levels)
+		if ((*level)->entered_ns == 0)
+			(*level)->held_ns = less_by((*level)->held_ns, slept_ns);
+}
+
 struct level *nest_add_fixed(struct nest *nest, const struct code_loop *loop)
 {
 	struct level *level = make_room(nest, 0);

@@ -27,5 +27,8 @@ void nest_done(struct nest *nest);
 void nest_sample(struct nest *nest, const struct sample *sample, const struct stack *stack,
                  uint64_t elapsed_ns);
 
+/* The thread has slept so much longer where its last stack shows it. */
+void nest_sleep(struct nest *nest, uint64_t slept_ns);
+
 /* A level that no stack shows, and that is always running. NULL when out of memory. */
 struct level *nest_add_fixed(struct nest *nest, const struct code_loop *loop);

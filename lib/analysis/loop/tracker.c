@@ -104,6 +104,7 @@ void tracker_sample(struct tracker *tracker, const struct sample *sample, const 
 		tracker->sampled_own_ns ? less_by(at.own_ns, tracker->sampled_own_ns) : 0;
 
 	tracker->sampled_own_ns = at.own_ns;
+	tracker->asleep_ns = sample->asleep ? sample->time_ns : 0;
 	if (stack && !is_by_name(tracker))
 		nest_sample(&tracker->nest, sample, stack, MAX(elapsed_ns, sample->weight_ns));
 	FOREACH(entry, tracker->counted, tracker->n_counted) {
@@ -173,6 +174,7 @@ void tracker_record(struct tracker *tracker, const struct record *record)
 	if (record->type == RECORD_WAIT) {
 		tracker->stopped_ns += record->wait.runqueue_ns;
 		tracker->slept_ns += record->wait.blocked_ns;
+		tracker->asleep_ns = 0;
 	}
 
 	FOREACH(level, tracker->counted, tracker->n_counted)
@@ -350,6 +352,10 @@ struct level *tracker_propose(struct tracker *tracker, uint64_t now_ns)
 	if (is_by_name(tracker))
 		return propose_by_name(tracker, now_ns);
 
+	if (tracker->asleep_ns) {
+		nest_sleep(&tracker->nest, less_by(now_ns, tracker->asleep_ns));
+		tracker->asleep_ns = now_ns;
+	}
 	levels = levels_of(tracker);
 	FOREACH(level, levels.items, levels.n) {
 		(*level)->resting = now_ns < (*level)->retry_ns;

@@ -49,6 +49,7 @@ struct tracker {
 	uint64_t stopped_ns; /* a time less this is on the thread's own clock */
 	uint64_t slept_ns;
 	uint64_t sampled_own_ns;
+	uint64_t asleep_ns; /* until when the nest knows of the present sleep; 0 while it runs */
 	uint64_t armed_ns;
 };
 

@@ -337,6 +337,18 @@ static bool count_yields(struct py_interpreter *interpreter, const struct py_fra
 	return true;
 }
 
+/* The handler of the `yield` itself lies above the iterator, so the search starts before that. */
+static bool count_yield_from(struct py_interpreter *interpreter, const struct py_frame *frame,
+                             struct py_count *ret)
+{
+	struct source source;
+	uint32_t at = py_frame_index(frame);
+
+	at -= at > 0 && frame->code->bytecode->ops[at - 1].flow == PY_FLOW_SEND;
+	return find_source(&interpreter->heap, frame, at, &source) &&
+	       count_source(interpreter, source, ret);
+}
+
 static bool read_positive(struct py_heap *heap, uint64_t object, uint64_t *ret)
 {
 	int64_t value;
@@ -362,6 +374,8 @@ static bool count_generator(struct py_interpreter *interpreter, uint64_t generat
 		return count_yields(interpreter, &frame, ret);
 
 	counted = count_yields(interpreter, &frame, ret);
+	if (!counted && !py_local_named(heap, &frame, "n")) /* the bar is disabled */
+		counted = count_yield_from(interpreter, &frame, ret);
 	if (!counted)
 		*ret = (struct py_count){ .from_zero = true };
 	if (ret->from_zero && py_integer(heap, py_local_named(heap, &frame, "n"), &done) &&

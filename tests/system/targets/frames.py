@@ -12,7 +12,9 @@ def tell():
         frames.append([getattr(code, "co_qualname", code.co_name),
                        code.co_filename.replace("\udcff", "\ufffd"), frame.f_lineno])
         frame = frame.f_back
-    hold(frames=frames)
+    # From 3.14, further threads without a GIL run copies of the bytecode, which have no lines.
+    hold(frames=frames, own_bytecode=sys.version_info >= (3, 14) and "t" in sys.abiflags and
+         threading.current_thread() is not threading.main_thread())
 
 
 class Größe:

@@ -22,6 +22,9 @@
  */
 #define CROWD_PROCESSES 8
 
+/* A process with a loop still counts for so long, or its launcher would become the job. */
+#define DEPARTED_NS NS_PER_S
+
 /* Gaps of one kind are added up for so long. */
 #define GAP_EVERY_NS (250 * NS_PER_MS)
 
@@ -33,7 +36,9 @@ struct engine {
 	uint64_t seq;
 	uint64_t now_ns;
 
-	struct map analyses; /* pid -> struct analysis * */
+	struct map analyses;     /* pid -> struct analysis * */
+	struct busiest departed; /* of the processes that have just ended */
+	uint64_t departed_ns;
 	struct budget budget;
 	struct event_end totals;
 	struct event_ending ending; /* of the first process */
@@ -172,6 +177,9 @@ static void end_analysis(struct engine *engine, pid_t pid)
 	if (!analysis)
 		return;
 
+	analysis_raise_busiest(analysis, engine->now_ns, &engine->departed);
+	if (engine->departed.looping_ns > 0 && engine->departed_ns == 0)
+		engine->departed_ns = engine->now_ns;
 	analysis_emit_summary(analysis, engine->now_ns, job_status(engine));
 	analysis_free(analysis);
 	map_remove(&engine->analyses, pid);
@@ -341,7 +349,7 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 {
 	struct demand all = { .tick_ns = TICK_MAX_NS };
 	struct marker_budget marker_budget;
-	struct busiest busiest = { 0 };
+	struct busiest busiest;
 
 	advance(engine, now_ns);
 	if (costs)
@@ -351,6 +359,11 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 	if (engine->now_ns - engine->gap_ns >= GAP_EVERY_NS)
 		emit_gaps(engine);
 
+	if (engine->now_ns - engine->departed_ns > DEPARTED_NS) {
+		engine->departed = (struct busiest){ 0 };
+		engine->departed_ns = 0;
+	}
+	busiest = engine->departed;
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses)
 		analysis_raise_busiest(*analysis, engine->now_ns, &busiest);
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses) {

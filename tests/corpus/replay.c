@@ -232,6 +232,13 @@ static void play_sample(struct replay *replay, struct tape_entry *entry)
 	struct sample *sample = &entry->sample;
 	double period_ns = NS_PER_S / replay->rate_hz;
 
+	if (sample->asleep) {
+		replay->costs.own_cpu_ns += with_stack ? UNWIND_NS : 0;
+		if (with_stack)
+			engine_sample(replay->engine, entry->pid, sample, &entry->stack);
+		return;
+	}
+
 	make_up_hits(replay, entry);
 	if (!thread)
 		errx(EXIT_FAILURE, "out of memory");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/announce.h"
 #include "analysis/loop/count.h"
+#include "util/hash.h"
 #include "util/text.h"
 
 #define FILE_NAME_SIZE 512
@@ -67,6 +68,8 @@ static void announce(const struct announcement *announcement, struct level *leve
 	struct event_loop loop = describe(announcement, level);
 	struct where where;
 
+	level->line.body = level->callee ? hash_pair(level->loop.function->code, level->callee) : 0;
+	level->line.since_ns = level->entered_ns;
 	if (final || line_has_news(&level->line, &loop, announcement->now_ns)) {
 		add_where(announcement->image, level, &where, &loop);
 		line_tell(&level->line, announcement->reporter, &loop, announcement->now_ns);

@@ -11,6 +11,9 @@
 /* A level whose rounds are shorter than this will be judged soon enough to wait for. */
 #define PATIENCE_NS (2 * NS_PER_S)
 
+/* A loop that lasts so long is as likely a part of the set-up, such as reading a file. */
+#define PASSING_NS NS_PER_S
+
 /* Of an epoch's time, what its batches take at least. The layers of one pass take less. */
 #define BATCHES_SHARE_MIN 0.4
 
@@ -44,9 +47,19 @@ static bool stays_main(const struct level *main)
 
 bool choice_is_soon_judged(const struct level *level)
 {
-	return level->count && level->verdict.kind == VERDICT_PENDING && !level->verdict.outgrown &&
-	       level->verdict.n_rounds > 0 && level->verdict.n_rounds < ESTABLISHED_STEPS &&
-	       level->verdict.longest_ns < PATIENCE_NS;
+	const struct verdict *verdict = &level->verdict;
+
+	return level->count && verdict->kind == VERDICT_PENDING && verdict->n_rounds > 0 &&
+	       verdict->n_rounds < ESTABLISHED_STEPS &&
+	       verdict->open_ns < OUTGROWN_FACTOR * verdict->longest_ns &&
+	       fmax(verdict->longest_ns, verdict->open_ns) < PATIENCE_NS;
+}
+
+/* For how long it has run, or will have by its own count. */
+static double lifetime_ns(const struct level *level)
+{
+	return fmax((double)(level->seen_ns - level->first_seen_ns),
+	            (double)level->total * (double)level->period_ns);
 }
 
 static bool is_eligible(const struct levels *levels, const struct level *level)
@@ -60,6 +73,8 @@ static bool is_eligible(const struct levels *levels, const struct level *level)
 		return stays_main(level);
 	if (level->familiar)
 		return has_steps(level) && level->held_ns >= HOLD_TO_COUNT_NS;
+	if (level->total > 0 && !repeater && lifetime_ns(level) < PASSING_NS)
+		return false;
 	return has_steps(level) && level->verdict.seasoned && level->held_ns >= HOLD_TO_LEAD_NS;
 }
 
@@ -126,6 +141,7 @@ bool choice_is_peer(const struct level *main, const struct level *level)
 double choice_confidence(const struct level *main)
 {
 	double confidence = fmax(main->verdict.certainty, CONFIDENCE_IN_DOUBT);
+	double odds = pow(lifetime_ns(main) / PASSING_NS, 2);
 	bool guarded = false;
 
 	for (const struct level *outer = main->parent; outer; outer = outer->parent) {
@@ -144,7 +160,7 @@ double choice_confidence(const struct level *main)
 			guarded = true;
 		}
 	}
-	return confidence;
+	return fmin(confidence, odds / (1 + odds));
 }
 
 const char *choice_reason(const struct level *main, const struct level *level)

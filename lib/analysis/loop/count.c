@@ -42,7 +42,9 @@ void count_sample(struct count *count, const struct sample *sample, uint64_t bra
 	uint16_t *bin = &count->profile.bins[hash_pair(hash, branch) % PROFILE_BINS];
 
 	*bin += *bin < UINT16_MAX;
-	count->round_code[word] |= bit;
+	count->novelty += (!(count->seen_code[word] & bit) - count->novelty) * 2 /
+	                  (double)(count->n_all_samples++ + UINT64_C(2) * NOVELTY_SAMPLES_MIN);
+	count->seen_code[word] |= bit;
 	count->n_samples++;
 	count->n_novel_samples += !(count->earlier_code[word] & bit);
 }
@@ -53,8 +55,7 @@ static bool end_round(struct count *count)
 	bool novel = MIN(count->n_samples, count->n_earlier_samples) >= NOVELTY_SAMPLES_MIN &&
 	             3 * count->n_novel_samples > 2 * count->n_samples;
 
-	for (size_t i = 0; i < CODE_SET_WORDS; i++)
-		count->earlier_code[i] |= count->round_code[i];
+	memcpy(count->earlier_code, count->seen_code, sizeof(count->seen_code));
 	if (count->n_hits > 0)
 		count->n_earlier_samples =
 			MIN(count->n_earlier_samples + count->n_samples, NOVELTY_SAMPLES_MIN);
@@ -129,6 +130,7 @@ void count_evidence(const struct count *count, struct instant now, struct eviden
 	ret->n_rounds = ret->n_unbroken = 0;
 	ret->ticked = count->n_hits > 0;
 	ret->first_ns = 0;
+	ret->novelty = count->novelty;
 	ret->open_ns = (double)less_by(now.own_ns, count->began.own_ns);
 	if (!ret->ticked)
 		return;

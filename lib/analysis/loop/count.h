@@ -8,7 +8,7 @@
 #include "analysis/loop/probe.h"
 
 #define COUNT_HITS 256
-#define CODE_SET_WORDS 8
+#define CODE_SET_WORDS 32
 
 /* A time, and the same on two clocks of the thread's. */
 struct instant {
@@ -41,12 +41,14 @@ struct count {
 
 	struct round_profile profile;
 
-	/* Sets of hashes of functions. */
+	/* Sets of hashes of functions: up to the present round, and with it. */
 	uint64_t earlier_code[CODE_SET_WORDS];
-	uint64_t round_code[CODE_SET_WORDS];
+	uint64_t seen_code[CODE_SET_WORDS];
 	unsigned n_earlier_samples;
 	unsigned n_samples;
 	unsigned n_novel_samples;
+	uint64_t n_all_samples;
+	double novelty; /* as in the evidence; later samples weigh more */
 
 	/* Where the making of steps stands. */
 	struct cursor {

@@ -5,6 +5,10 @@
  * differ little from the one before, or if the thread's own work in them is alike, however long it
  * waits for its data. The rest may be anything: rebuilds, output, a warm-up.
  *
+ * Rounds that run the same code over and over may differ tenfold, as when a solver needs more
+ * sweeps. A compiler's or a parser's keep straying into new code, and they are alike by nothing but
+ * their lengths. So the width that is allowed shrinks with the share of samples in new code.
+ *
  * Few rounds can look alike by chance. So they are held against the borderline loop, which has just
  * the share ALIKE_SHARE within the width W on a log scale. That loop puts a round into a window of
  * width w with a probability of about q = ALIKE_SHARE * w / W, and m of n there with one of at most
@@ -21,7 +25,6 @@
 #define GRADUAL_FACTOR 3.0
 
 #define SEASON_NS (400 * NS_PER_MS)
-#define OUTGROWN_FACTOR 4
 
 /* The window that speaks most for alike values, or against them if its support is negative. */
 struct cluster {
@@ -68,6 +71,11 @@ static double log_length(const struct round *round)
 	return log_of(round->length_ns);
 }
 
+static double width_of(const struct evidence *evidence, double factor)
+{
+	return fmax(log(factor) * (1 - evidence->novelty), 2 * LENGTH_NOISE);
+}
+
 static struct cluster cluster_lengths(const struct evidence *evidence, bool busy)
 {
 	double values[EVIDENCE_ROUNDS];
@@ -76,7 +84,7 @@ static struct cluster cluster_lengths(const struct evidence *evidence, bool busy
 	FOREACH(round, evidence->rounds, evidence->n_rounds)
 		if (!round->novel && (!busy || round->busy_ns >= ROUND_MIN_NS))
 			values[n++] = log_of(busy ? round->busy_ns : round->length_ns);
-	return find_cluster(values, n, evidence->n_rounds, log(ALIKE_FACTOR));
+	return find_cluster(values, n, evidence->n_rounds, width_of(evidence, ALIKE_FACTOR));
 }
 
 static double gradual_support(const struct evidence *evidence)
@@ -90,7 +98,8 @@ static double gradual_support(const struct evidence *evidence)
 		if (!round->novel && fabs(change) <= log(GRADUAL_FACTOR))
 			values[n++] = change;
 	}
-	return find_cluster(values, n, evidence->n_rounds - 1, log(GRADUAL_FACTOR)).support;
+	return find_cluster(values, n, evidence->n_rounds - 1, width_of(evidence, GRADUAL_FACTOR))
+	        .support;
 }
 
 static bool is_hot(const struct evidence *evidence)

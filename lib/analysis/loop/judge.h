@@ -17,6 +17,9 @@
 /* In nats: the odds against chance are about 150 to 1. */
 #define SUPPORT_NEEDED 5.0
 
+/* A round so many times as long as any before is of another kind. */
+#define OUTGROWN_FACTOR 4
+
 #define PROFILE_BINS 64
 
 /* A round's samples, by a hash of their function. */
@@ -35,8 +38,9 @@ struct evidence {
 	size_t n_rounds;
 	size_t n_unbroken; /* the last so many followed each other directly */
 	bool ticked;
-	double first_ns;   /* from when counting began until the first hit */
-	double open_ns;    /* since the last hit, or since counting began */
+	double novelty;  /* the share of recent samples in a function that no earlier one was in */
+	double first_ns; /* from when counting began until the first hit */
+	double open_ns;  /* since the last hit, or since counting began */
 	unsigned attempts; /* earlier trials of this loop that failed */
 };
 

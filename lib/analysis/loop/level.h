@@ -24,6 +24,8 @@ struct level {
 	struct level *parent;
 	struct frame callers[LEVEL_CALLERS];
 	size_t n_callers;
+	uint64_t callee; /* the code of the function that its body is mostly in, if there is one */
+	unsigned callee_lead;
 	uint64_t site;   /* where in its body the latest of them was */
 	uint64_t sp_low; /* between these, a hit is this level's and not another recursion's */
 	uint64_t sp_high;

@@ -43,7 +43,10 @@ bool line_has_news(const struct line *line, const struct event_loop *loop, uint6
 	       (loop->main && !confidences_agree(told->confidence, loop->confidence));
 }
 
-/* The same code is the same loop. Without code, it is one that goes on at the same pace. */
+/*
+ * The same code is the same loop. So is one that goes on at the same pace with the same body, as
+ * when a pipeline is drained, or where the code of either is unknown.
+ */
 static const struct line *predecessor(const struct line *line, const struct reporter *reporter,
                                       const struct event_loop *loop, uint64_t now_ns)
 {
@@ -51,7 +54,8 @@ static const struct line *predecessor(const struct line *line, const struct repo
 
 	if (loop->code && line->told.code == loop->code)
 		return line;
-	if (loop->main && last->told.loop && !(loop->code && last->told.code) &&
+	if (loop->main && last->told.loop &&
+	    (!loop->code || !last->told.code || (line->body && line->body == last->body)) &&
 	    periods_agree(last->period_ns, loop->period_ns) &&
 	    less_by(now_ns, last->end_ns) < 2 * REPLACE_PERIODS * loop->period_ns)
 		return last;
@@ -63,8 +67,11 @@ static void find(struct line *line, struct reporter *reporter, struct event_loop
 {
 	const struct line *before = predecessor(line, reporter, loop, now_ns);
 	bool joining = before && before != line && before->iterations > 0;
+	uint64_t body = line->body, since_ns = line->since_ns;
 
 	*line = before ? *before : (struct line){ .first_found_ns = now_ns };
+	line->body = body;
+	line->since_ns = since_ns;
 	loop->replaces = line->told.loop;
 	line->told.loop = ++reporter->ids->loop;
 	line->live = true;
@@ -153,28 +160,33 @@ void line_settle(struct line *line, struct reporter *reporter)
  * The first step of a replacing loop runs from the old boundary to the first new one that makes it
  * between half a period and two long.
  */
+/* The time between the two holds steps only if the new loop is known to have run through it. */
 static void join(struct line *line, struct reporter *reporter, const struct boundary *boundary)
 {
 	uint64_t length_ns = boundary->time_ns - line->end_ns;
+	uint64_t unknown_ns =
+		less_by(MIN(line->since_ns ?: UINT64_MAX, boundary->time_ns), line->end_ns);
 
 	if (2 * length_ns < line->period_ns)
 		return;
 
 	line->joining = false;
-	if (length_ns > 2 * line->period_ns) {
+	if (unknown_ns > 2 * line->period_ns) {
 		line->open = (struct step){ .start_ns = boundary->time_ns, .exact = true };
 		return;
 	}
-	line->open = (struct step){ .start_ns = line->end_ns,
-		                    .end_ns = boundary->time_ns,
-		                    .count = 1,
-		                    .done = boundary->done };
+	line->open =
+		(struct step){ .start_ns = line->end_ns,
+		               .end_ns = boundary->time_ns,
+		               .count = (length_ns + line->period_ns / 2) / MAX(line->period_ns, 1),
+		               .done = boundary->done };
 	flush(line, reporter);
 }
 
 void line_boundary(struct line *line, struct reporter *reporter, const struct boundary *boundary)
 {
 	struct step *open = &line->open;
+	bool alone;
 
 	if (boundary->time_ns <= MAX(line->end_ns, MAX(open->start_ns, open->end_ns)))
 		return;
@@ -189,12 +201,19 @@ void line_boundary(struct line *line, struct reporter *reporter, const struct bo
 		return;
 	}
 
+	/* A slow step is not hidden in a batch. */
+	alone = boundary->count == 1 && boundary->time_ns - MAX(open->start_ns, open->end_ns) >
+	                                        2 * (uint64_t)BATCH_PERIOD_NS + boundary->queued_ns;
+	if (alone)
+		flush(line, reporter);
+
 	open->end_ns = boundary->time_ns;
 	open->count += boundary->count;
 	open->done = boundary->done;
 	open->takes_turns = boundary->takes_turns;
 	open->exact &= boundary->exact;
 	line->queued_ns += boundary->queued_ns;
-	if (!line_is_batched(line) || open->end_ns - open->start_ns >= BATCH_NS + line->queued_ns)
+	if (alone || !line_is_batched(line) ||
+	    open->end_ns - open->start_ns >= BATCH_NS + line->queued_ns)
 		flush(line, reporter);
 }

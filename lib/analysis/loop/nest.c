@@ -112,6 +112,14 @@ static struct level *ensure_level(struct nest *nest, const struct chain *chain,
 	return level;
 }
 
+/* Boyer and Moore's majority vote. */
+static void vote_for_callee(struct level *level, uint64_t code)
+{
+	if (level->callee_lead == 0)
+		level->callee = code;
+	level->callee_lead += level->callee == code ? 1 : -1;
+}
+
 /* A deeper recursion's stack pointer is lower by a whole frame at least. */
 static void place_level(struct level *level, const struct stack *stack, size_t index)
 {
@@ -119,6 +127,7 @@ static void place_level(struct level *level, const struct stack *stack, size_t i
 
 	level->n_callers = MIN(stack->depth - 1 - index, LEVEL_CALLERS);
 	memcpy(level->callers, frame + 1, level->n_callers * sizeof(*frame));
+	vote_for_callee(level, index > 0 ? frame[-1].function->code : 0);
 	level->site = frame->ip;
 	level->sp_low = 0;
 	level->sp_high = UINT64_MAX;

@@ -42,13 +42,14 @@ static size_t depth_of(const struct level *level)
 static struct level *innermost(const struct levels *levels)
 {
 	struct level *main = levels->main, *best = NULL;
-	bool confined = main && level_is_running(main);
+	bool confined = main && level_is_running(main) && main->entered_ns > 0;
 
 	if (confined && choice_shadows(levels, main))
 		return main;
 
 	FOREACH(level, levels->items, levels->n)
 		if (choice_is_present(*level) && (!confined || level_encloses(main, *level)) &&
+		    (confined || !main || (*level)->entered_ns > 0) &&
 		    (!best || depth_of(*level) > depth_of(best)))
 			best = *level;
 	return best ?: main;
@@ -94,6 +95,19 @@ static void add_peers(struct selection *selection, const struct levels *levels)
 			add(selection, *level);
 }
 
+/* An epoch's batches keep their register while they are away, or they could never take the lead. */
+static void add_batches(struct selection *selection, const struct levels *levels)
+{
+	FOREACH(entry, levels->items, levels->n) {
+		struct level *level = *entry;
+
+		if (level->count && level->verdict.kind == VERDICT_STEPS &&
+		    level_is_running(level) && level->parent && level->parent->repeats &&
+		    level_is_steady(level->parent))
+			add(selection, level);
+	}
+}
+
 /* A level keeps its turn until it has had more than twice as much as another. */
 static int64_t turns_had(const struct level *level)
 {
@@ -131,6 +145,8 @@ size_t schedule_counts(const struct levels *levels, struct level *ret[static COU
 	add(&selection, main);
 	if (repeater && level_is_steady(repeater))
 		add_peers(&selection, levels);
+	if (!main || main->repeats)
+		add_batches(&selection, levels);
 	add(&selection, base);
 	add_around(&selection, base ? base->parent : tip);
 

@@ -584,6 +584,10 @@ void tracker_finish(struct tracker *tracker, const char *reason, uint64_t now_ns
 
 bool tracker_is_busy(const struct tracker *tracker)
 {
+	if (tracker->main && tracker->main->entered_ns == 0 && !is_by_name(tracker) &&
+	    !tracker->main->takes_turns && !tracker->asleep_ns)
+		return true;
+
 	FOREACH(entry, tracker->counted, tracker->n_counted) {
 		const struct level *level = *entry;
 

@@ -71,6 +71,19 @@ START_TEST(rounds_that_vary_tenfold_are_steps)
 	}
 }
 
+START_TEST(rounds_that_vary_fivefold_are_no_steps_in_mostly_new_code)
+{
+	struct evidence evidence = { .ticked = true, .n_rounds = EVIDENCE_ROUNDS };
+	struct rng rng = { 1 };
+
+	FOREACH(round, evidence.rounds, evidence.n_rounds)
+		round->length_ns = round->busy_ns = 1e7 * pow(5, rng_uniform(&rng));
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
+	evidence.novelty = 0.7;
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_UNLIKE);
+}
+END_TEST
+
 START_TEST(rounds_that_grow_a_thousandfold_are_steps)
 {
 	begin();
@@ -194,6 +207,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_loop_without_a_hit_is_silent);
 	tcase_add_test(tests, three_steady_rounds_convince_and_two_do_not);
 	tcase_add_test(tests, rounds_that_vary_tenfold_are_steps);
+	tcase_add_test(tests, rounds_that_vary_fivefold_are_no_steps_in_mostly_new_code);
 	tcase_add_test(tests, rounds_that_grow_a_thousandfold_are_steps);
 	tcase_add_test(tests, rounds_of_any_length_seldom_pass_for_steps);
 	tcase_add_test(tests, rounds_in_ever_new_code_are_unlike);

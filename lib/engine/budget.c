@@ -13,10 +13,11 @@
 #define HITS_PART 0.5
 
 /* Of the rest of a short run's budget, what learning leaves for steady watching. */
-#define RESERVED_PART 0.4
+#define RESERVED_PART 0.5
 
-/* On credit, samples may cost so many budgets. */
+/* On credit, samples may cost so many budgets. It is spent no faster than a rate can be changed. */
 #define LEARNING_PARTS 8
+#define SPENDING_NS (1.0 * NS_PER_S)
 
 /* Waking with cold caches costs far more than the work of one iteration does. */
 #define WAKE_EVERY_NS (150 * NS_PER_MS)
@@ -24,6 +25,7 @@
 
 #define RECENT_NS (2.0 * NS_PER_S)
 #define RATE_MIN_HZ 5.0
+#define RATE_ENOUGH_HZ 20.0 /* to see a loop begin and end */
 
 void budget_init(struct budget *budget, double share)
 {
@@ -33,6 +35,7 @@ void budget_init(struct budget *budget, double share)
 void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack)
 {
 	budget->new_job_ns += (double)weight_ns;
+	budget->new_samples++;
 	budget->new_samples_ns +=
 		with_stack ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
 }
@@ -49,9 +52,8 @@ void budget_hit(struct budget *budget)
 
 static void settle(struct budget *budget, const struct costs *costs)
 {
-	double other_ns =
-		budget->new_hits_ns + (double)less_by(costs->own_cpu_ns, budget->costs.own_cpu_ns);
-	double spent_ns = budget->new_samples_ns + other_ns;
+	double own_ns = (double)less_by(costs->own_cpu_ns, budget->costs.own_cpu_ns);
+	double spent_ns = budget->new_samples_ns + budget->new_hits_ns + own_ns;
 	double limit_ns = budget->share * SAVINGS_NS, kept = exp(-budget->new_job_ns / RECENT_NS);
 	double earning_ns =
 		fmax(budget->job_ns + budget->new_job_ns - fmax(budget->job_ns, SHORT_RUN_NS), 0);
@@ -62,9 +64,11 @@ static void settle(struct budget *budget, const struct costs *costs)
 	budget->spent_ns += spent_ns;
 
 	budget->recent_job_ns = kept * budget->recent_job_ns + budget->new_job_ns;
-	budget->recent_samples_ns = kept * budget->recent_samples_ns + budget->new_samples_ns;
-	budget->recent_other_ns = kept * budget->recent_other_ns + other_ns;
-	budget->new_job_ns = budget->new_samples_ns = budget->new_hits_ns = 0;
+	budget->recent_spent_ns = kept * budget->recent_spent_ns + spent_ns;
+	budget->recent_own_ns = kept * budget->recent_own_ns + own_ns;
+	budget->recent_hits_ns = kept * budget->recent_hits_ns + budget->new_hits_ns;
+	budget->recent_samples = kept * budget->recent_samples + budget->new_samples;
+	budget->new_job_ns = budget->new_samples = budget->new_samples_ns = budget->new_hits_ns = 0;
 }
 
 void budget_settle(struct budget *budget, const struct costs *costs)
@@ -90,18 +94,36 @@ static double loan_ns(const struct budget *budget)
 	return budget->share * fmax(SAVINGS_NS - fmax(budget->job_ns, SHORT_RUN_NS), 0);
 }
 
+/* What may be spent now. The credit has to last to the end of a short run, and a debt is repaid. */
+static double steady_share(const struct budget *budget)
+{
+	double share = STEADY_PART * budget->share;
+
+	if (budget->job_ns < SHORT_RUN_NS)
+		return fmin(share, budget->credit_ns / (SHORT_RUN_NS - budget->job_ns + RECENT_NS));
+	return share - fmax(-budget->credit_ns, 0) / SHORT_RUN_NS;
+}
+
+/*
+ * Most of our own time goes into samples, and far more of it while they meet new code. The rest
+ * would pass for ever dearer samples as the rate falls, so a few are always paid for.
+ */
 double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 {
-	double sample_ns = demand->stacks ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
-	double other = budget->recent_other_ns / (budget->recent_job_ns + 1);
-	double repayment = fmax(-budget->credit_ns, 0) / SAVINGS_NS;
-	double share = fmax(STEADY_PART * budget->share - other - repayment,
-	                    SAMPLES_PART_MIN * budget->share);
+	double taking_ns = demand->stacks ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
+	double sample_ns = taking_ns + budget->recent_own_ns / (budget->recent_samples + 1) + 1;
+	double share = steady_share(budget) - budget->recent_hits_ns / (budget->recent_job_ns + 1);
+	double least_hz = CLAMP(SAMPLES_PART_MIN * budget->share * NS_PER_S / (taking_ns + 1),
+	                        RATE_MIN_HZ, RATE_ENOUGH_HZ);
 
-	if ((demand->urgency == URGENCY_LEARNING && spare_ns(budget) > 0) ||
-	    (demand->urgency == URGENCY_VITAL && spare_ns(budget) > -loan_ns(budget)))
-		share = LEARNING_PARTS * budget->share;
-	return fmax(fmin(demand->rate_hz, share * NS_PER_S / (sample_ns + 1)), RATE_MIN_HZ);
+	if (demand->urgency >= URGENCY_LEARNING) {
+		double loan = demand->urgency == URGENCY_VITAL ? loan_ns(budget) : 0;
+
+		share = fmin(share + fmax(spare_ns(budget) + loan, 0) / SPENDING_NS,
+		             LEARNING_PARTS * budget->share);
+	}
+	return fmax(fmin(demand->rate_hz, fmax(share * NS_PER_S / sample_ns, least_hz)),
+	            RATE_MIN_HZ);
 }
 
 struct marker_budget budget_for_markers(const struct budget *budget, bool urgent)
@@ -123,5 +145,5 @@ double budget_recent_overhead(const struct budget *budget)
 {
 	if (budget->recent_job_ns <= 0)
 		return NAN;
-	return (budget->recent_samples_ns + budget->recent_other_ns) / budget->recent_job_ns;
+	return budget->recent_spent_ns / budget->recent_job_ns;
 }

@@ -21,13 +21,16 @@ struct budget {
 
 	/* Since the last settlement. */
 	double new_job_ns;
+	double new_samples;
 	double new_samples_ns;
 	double new_hits_ns;
 
 	/* Decaying sums, for what is being spent now. */
 	double recent_job_ns;
-	double recent_samples_ns;
-	double recent_other_ns;
+	double recent_spent_ns;
+	double recent_own_ns;
+	double recent_hits_ns;
+	double recent_samples;
 };
 
 void budget_init(struct budget *budget, double share);

@@ -333,7 +333,7 @@ static void set_rate(struct engine *engine, double rate_hz, bool stacks, const c
 static void meet_demand(struct engine *engine, const struct demand *demand)
 {
 	struct demand idle = { .rate_hz = IDLE_RATE_HZ,
-		               .urgency = URGENCY_LEARNING,
+		               .urgency = URGENCY_SEARCHING,
 		               .stacks = engine->job.loops.control };
 	const struct demand *asked = demand->rate_hz > 0 ? demand : &idle;
 	double rate_hz = budget_rate_hz(&engine->budget, asked);

@@ -8,7 +8,7 @@
 /* After so many steps, a round that never ends is a hang, and no loop within it takes over. */
 #define ESTABLISHED_STEPS 32
 
-/* A level whose rounds are shorter than this will be judged soon enough to wait for. */
+/* For so long, a level whose rounds keep ending is waited for. Then one within it stands in. */
 #define PATIENCE_NS (2 * NS_PER_S)
 
 /* A loop that lasts so long is as likely a part of the set-up, such as reading a file. */
@@ -52,7 +52,7 @@ bool choice_is_soon_judged(const struct level *level)
 	return level->count && verdict->kind == VERDICT_PENDING && verdict->n_rounds > 0 &&
 	       verdict->n_rounds < ESTABLISHED_STEPS &&
 	       verdict->open_ns < OUTGROWN_FACTOR * verdict->longest_ns &&
-	       fmax(verdict->longest_ns, verdict->open_ns) < PATIENCE_NS;
+	       level->counted_ns < PATIENCE_NS;
 }
 
 /* For how long it has run, or will have by its own count. */

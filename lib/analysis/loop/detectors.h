@@ -12,8 +12,9 @@ struct demand {
 	double rate_hz;
 	enum urgency {
 		URGENCY_STEADY,
-		URGENCY_LEARNING, /* worth more than the budget, for a while */
-		URGENCY_VITAL,    /* there are no steps without it */
+		URGENCY_SEARCHING, /* within the budget: a set-up would spend all the credit */
+		URGENCY_LEARNING,  /* worth more than the budget, for a while */
+		URGENCY_VITAL,     /* there are no steps without it */
 	} urgency;
 	bool stacks;
 	uint64_t tick_ns; /* the longest time between ticks */

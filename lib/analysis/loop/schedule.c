@@ -5,7 +5,7 @@
  * Whether a level around the base goes round too is what matters then. Those that the stacks show
  * to be entered again and again lie within something that does. So the first steady level that is
  * silent stands guard for all around it. A register to spare goes to the others in turn, since a
- * guard may be a loop only on paper.
+ * guard may be a loop only on paper. Until any level has steps, one register is kept for that.
  */
 
 #include "analysis/loop/schedule.h"
@@ -108,11 +108,33 @@ static void add_batches(struct selection *selection, const struct levels *levels
 	}
 }
 
-/* A level keeps its turn until it has had more than twice as much as another. */
-static int64_t turns_had(const struct level *level)
+/* A level keeps its turn for `least_ns`, and until it has had twice as much as another. */
+static int64_t turns_had(const struct level *level, int64_t least_ns)
 {
-	return level->count ? (int64_t)(level->counted_ns / 2) - (int64_t)HOLD_TO_LEAD_NS / 2
+	return level->count ? ((int64_t)level->counted_ns - least_ns) / 2
 	                    : (int64_t)level->counted_ns;
+}
+
+static struct level *sooner(struct level *best, struct level *level, int64_t least_ns)
+{
+	return !best || turns_had(level, least_ns) < turns_had(best, least_ns) ? level : best;
+}
+
+/* Among the lasting levels from `tip` outwards and within `outer`; one that goes round stays. */
+static struct level *next_to_explore(struct level *tip, const struct level *outer)
+{
+	struct level *best = NULL;
+
+	for (struct level *level = tip; level && level != outer; level = level->parent) {
+		if (level->resting ||
+		    !(level_is_steady(level) || level->held_ns >= HOLD_TO_LEAD_NS))
+			continue;
+		if (goes_round(level) && outer)
+			return level;
+		if (!goes_round(level))
+			best = sooner(best, level, HOLD_TO_COUNT_NS);
+	}
+	return best;
 }
 
 /* Each loop that fills the step is counted once, to be named. */
@@ -127,12 +149,11 @@ static struct level *next_in_turn(const struct selection *selection, const struc
 	struct level *best = NULL;
 
 	for (struct level *level = levels->main->parent; level; level = level->parent)
-		if (is_open_to(selection, level) && (!best || turns_had(level) < turns_had(best)))
-			best = level;
+		if (is_open_to(selection, level))
+			best = sooner(best, level, HOLD_TO_LEAD_NS);
 	FOREACH(level, levels->items, levels->n)
-		if (is_unnamed_child(levels->main, *level) && is_open_to(selection, *level) &&
-		    (!best || turns_had(*level) < turns_had(best)))
-			best = *level;
+		if (is_unnamed_child(levels->main, *level) && is_open_to(selection, *level))
+			best = sooner(best, *level, HOLD_TO_LEAD_NS);
 	return best;
 }
 
@@ -148,6 +169,8 @@ size_t schedule_counts(const struct levels *levels, struct level *ret[static COU
 	if (!main || main->repeats)
 		add_batches(&selection, levels);
 	add(&selection, base);
+	if (!main && (!base || base->verdict.kind != VERDICT_STEPS))
+		add(&selection, find_base(tip, base) ?: next_to_explore(tip, base));
 	add_around(&selection, base ? base->parent : tip);
 
 	/* Should the base fail, the search goes on within it. */

@@ -35,6 +35,8 @@ struct py_loop {
 	uint32_t statement; /* one on the line of its `for` or `while` */
 	uint32_t last;
 	bool comprehension;
+	bool name_read; /* `epoch` is known */
+	bool epoch;
 	bool breaks; /* it has a way out other than its test or an exception */
 };
 

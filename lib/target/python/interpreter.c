@@ -54,11 +54,10 @@ static bool names_epoch(struct py_heap *heap, const struct py_code *code, const 
 	       !strcasestr(name, "in_epoch");
 }
 
-bool py_is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t index)
+static bool counts_epochs(struct py_heap *heap, const struct py_code *code,
+                          const struct py_loop *loop)
 {
-	const struct py_bytecode *bytecode = code->bytecode;
-	const struct py_loop *loop = &bytecode->loops[index];
-	const struct py_op *ops = bytecode->ops;
+	const struct py_op *ops = code->bytecode->ops;
 
 	for (uint32_t i = loop->head; i <= loop->last; i++) {
 		bool assigned = py_op_stores(&ops[i]) || ops[i].role == PY_ROLE_UNPACK;
@@ -74,6 +73,16 @@ bool py_is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t inde
 		}
 	}
 	return false;
+}
+
+bool py_is_epoch(struct py_heap *heap, const struct py_code *code, uint32_t index)
+{
+	struct py_loop *loop = &code->bytecode->loops[index];
+
+	if (!loop->name_read)
+		loop->epoch = counts_epochs(heap, code, loop);
+	loop->name_read |= heap->reads_left > 0;
+	return loop->epoch;
 }
 
 struct code_loop py_level(const struct py_code *code, uint32_t statement, uint32_t marker)

@@ -30,7 +30,7 @@ static struct levels nest(const char *letters, int main)
 			.seen_ns = 10 * NS_PER_S,
 			.held_ns = HOLD_TO_LEAD_NS,
 			.count = strchr("UHN", letter) ? NULL : &count,
-			.counted_ns = letter == 'N' ? 0 : 10 * NS_PER_S,
+			.counted_ns = letter == 'N' ? 0 : (letter == 'Q' ? 1 : 10) * NS_PER_S,
 			.resting = strchr("UH", letter),
 			.repeats = letter == 'E',
 			.hit_ns = 1 + i,
@@ -73,9 +73,9 @@ static const struct {
 	int main;
 	const char *counted;
 } schedules[] = {
-	{ "NNNnn", -1, "243" },                        /* the innermost steady level comes first */
-	{ "NNnzsh", 4, "412" },                        /* one that is entered again is no guard */
-	{ "NQsssh", -1, "102" }, { "NZZS", 3, "320" }, /* the spare register goes round */
+	{ "NNNnn", -1, "423" }, /* the innermost steady level is among them */
+	{ "NNnzsh", 4, "412" }, /* one that is entered again is no guard */
+	{ "NQsssh", -1, "120" }, { "NZZS", 3, "320" }, /* the spare register goes round */
 	{ "NPZs", 3, "321" },                          /* a slow level keeps what it has seen */
 	{ "NUs", 2, "20" },
 };

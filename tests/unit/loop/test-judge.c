@@ -73,14 +73,14 @@ START_TEST(rounds_that_vary_tenfold_are_steps)
 
 START_TEST(rounds_that_vary_fivefold_are_no_steps_in_mostly_new_code)
 {
-	struct evidence evidence = { .ticked = true, .n_rounds = EVIDENCE_ROUNDS };
+	struct evidence varied = { .ticked = true, .n_rounds = EVIDENCE_ROUNDS };
 	struct rng rng = { 1 };
 
-	FOREACH(round, evidence.rounds, evidence.n_rounds)
+	FOREACH(round, varied.rounds, varied.n_rounds)
 		round->length_ns = round->busy_ns = 1e7 * pow(5, rng_uniform(&rng));
-	ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
-	evidence.novelty = 0.7;
-	ck_assert_int_eq(judge(&evidence).kind, VERDICT_UNLIKE);
+	ck_assert_int_eq(judge(&varied).kind, VERDICT_STEPS);
+	varied.novelty = 0.7;
+	ck_assert_int_eq(judge(&varied).kind, VERDICT_UNLIKE);
 }
 END_TEST
 

@@ -49,6 +49,7 @@ struct plan_step {
 struct plan {
 	struct instruction_mix mix;
 	bool spins;         /* in a short loop around a PAUSE */
+	bool copies;        /* at a repeated string instruction */
 	bool after_syscall; /* a sample in the kernel is in that call, not in a page fault */
 	uint8_t n_steps;
 	struct plan_step steps[PLAN_STEPS_MAX];

@@ -201,6 +201,15 @@ static bool keep_needed(const struct walk *walk, size_t n, struct plan *plan)
 	return true;
 }
 
+/* REP, perhaps REX, and MOVS or STOS. */
+static bool decode_copies(struct code code)
+{
+	size_t at = code.size > 2 && (code.bytes[1] & 0xf0) == 0x40 ? 2 : 1;
+
+	return code.size > at && code.bytes[0] == 0xf3 &&
+	       ((code.bytes[at] & ~1) == 0xa4 || (code.bytes[at] & ~1) == 0xaa);
+}
+
 void decode_plan_cached(struct decode_cache *cache, struct code code, size_t at, struct plan *ret)
 {
 	struct walk walk = { .listing = { .code = code, .cache = cache }, .origin = at };
@@ -209,6 +218,8 @@ void decode_plan_cached(struct decode_cache *cache, struct code code, size_t at,
 	*ret = (struct plan){
 		.after_syscall = listing_move(&walk.listing, walk.origin - SYSCALL_SIZE) &&
 		                 walk.listing.instruction.flow == FLOW_SYSCALL,
+		.copies = decode_copies(
+			(struct code){ code.bytes + MIN(at, code.size), less_by(code.size, at) }),
 	};
 	loop = loop_survey(&walk.listing, at, ret);
 	ret->mix.product = product_is_loop(&walk.listing, loop, &ret->mix);

@@ -8,6 +8,7 @@
 #include "engine/backlog.h"
 #include "engine/course.h"
 #include "util/clock.h"
+#include "util/hash.h"
 #include <math.h>
 
 /* Samples that no step has claimed by then are classified on their own. */
@@ -68,6 +69,7 @@ struct analysis {
 	struct hindrances hindrances;
 	struct hotspots hotspots;
 
+	uint64_t command;        /* a hash */
 	pid_t forked_from;       /* 0 after an exec */
 	uint64_t parent_samples; /* when it was forked */
 	uint64_t n_samples;
@@ -93,13 +95,29 @@ static void forward_event(void *context, struct event *event)
 
 static void close_step(void *context, const struct step *bounds);
 
-struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image,
+static uint64_t hash_command(const struct event_process *process)
+{
+	uint64_t hash = 0;
+
+	FOREACH(word, process->command, process->n_command)
+		hash = hash_pair(hash, hash_bytes(*word, strlen(*word)));
+	return hash;
+}
+
+struct analysis *analysis_new(struct job_context *job, pid_t pid,
+                              const struct event_process *process, struct image *image,
                               const struct analysis *parent)
 {
 	struct analysis *analysis = malloc(sizeof(*analysis));
+	uint64_t command = hash_command(process);
 
 	if (!analysis)
 		return NULL;
+
+	/* A fork from before the attach shows only in its command line. */
+	if (parent && process->state != PROCESS_FORK &&
+	    !(process->existing && command == parent->command))
+		parent = NULL;
 
 	*analysis = (struct analysis){
 		.job = job,
@@ -107,6 +125,7 @@ struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *
 		.image = image,
 		.sink = { forward_event, analysis },
 		.reporter = { &job->ids, { forward_event, analysis }, close_step },
+		.command = command,
 		.forked_from = parent ? parent->pid : 0,
 		.parent_samples = parent ? parent->n_samples : 0,
 		.activity = ACTIVITY_SEARCHING,

@@ -27,12 +27,13 @@ struct job_context {
 	bool crowded; /* it has many processes */
 };
 
-/* `parent` is that of the process which it is a copy of, or NULL. */
-struct analysis *analysis_new(struct job_context *job, pid_t pid, struct image *image,
+/* `parent` may be NULL. */
+struct analysis *analysis_new(struct job_context *job, pid_t pid,
+                              const struct event_process *process, struct image *image,
                               const struct analysis *parent);
 void analysis_free(struct analysis *analysis);
 
-/* That parent's pid, or 0. */
+/* The pid of the process that it is a copy of, or 0. */
 pid_t analysis_forked_from(const struct analysis *analysis);
 
 /* Counts a fork's sample as work that this process has handed out. */

@@ -201,10 +201,8 @@ int engine_process(struct engine *engine, uint64_t time_ns, pid_t pid,
 	if (process->state == PROCESS_EXIT)
 		return 0;
 
-	analysis = analysis_new(&engine->job, pid, image,
-	                        process->state == PROCESS_FORK
-	                                ? find_analysis(engine, (pid_t)process->ppid)
-	                                : NULL);
+	analysis = analysis_new(&engine->job, pid, process, image,
+	                        find_analysis(engine, (pid_t)process->ppid));
 	slot = analysis ? map_ensure(&engine->analyses, pid) : NULL;
 	if (!slot) {
 		analysis_free(analysis);
@@ -266,7 +264,8 @@ void engine_record(struct engine *engine, const struct record *record)
 		note_gap(engine, record);
 		return;
 	case RECORD_MARK:
-		budget_hit(&engine->budget);
+		if (record->mark.kind == MARK_EXACT)
+			budget_hit(&engine->budget);
 		break;
 	case RECORD_HINDRANCE:
 	case RECORD_WAIT:

@@ -99,12 +99,48 @@ static double hit_cost_ns(void)
 	return stats_median(hits_ns, TRIALS);
 }
 
+/* As the kernel and the C library do it. */
+static void clear(void *bytes, size_t size)
+{
+#ifdef __x86_64__
+	__asm__ volatile("rep stosb" : "+D"(bytes), "+c"(size) : "a"(0) : "memory");
+#else
+	explicit_bzero(bytes, size);
+#endif
+}
+
+static double clearing_ns(void)
+{
+	double trials_ns[TRIALS];
+	char bytes[16 * KIB];
+
+	FOREACH(trial_ns, trials_ns, TRIALS) {
+		uint64_t before_ns = clock_ns(CLOCK_MONOTONIC);
+
+		clear(bytes, sizeof(bytes));
+		*trial_ns = (double)(clock_ns(CLOCK_MONOTONIC) - before_ns);
+	}
+	return stats_median(trials_ns, TRIALS);
+}
+
+/* Where no watchpoint can be set, reading a loop's count is as much the better way. */
+static bool watch_slows_copies(void)
+{
+	static char unused;
+	struct perf_event_attr attr = attr_watchpoint((uintptr_t)&unused);
+	double free_ns = clearing_ns();
+	CLEANUP(closep) int fd = attr_open(&attr, 0, -1);
+
+	return fd < 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 || clearing_ns() > 2 * free_ns;
+}
+
 struct costs calibrate(const struct handle_sources *sources)
 {
 	struct costs costs = {
 		.sample_ns = sample_cost_ns(sources, 0),
 		.stack_sample_ns = sample_cost_ns(sources, SAMPLER_STACKS),
 		.hit_ns = hit_cost_ns(),
+		.watch_slows_copies = watch_slows_copies(),
 	};
 
 	costs.stack_sample_ns = MAX(costs.stack_sample_ns, costs.sample_ns);

@@ -6,6 +6,8 @@
 #include "event/action.h"
 #include <sys/types.h>
 
+struct function;
+
 /* The most that may be granted and not yet delivered: a marker's ring holds no more. */
 #define MARKER_HITS_MAX 176
 
@@ -16,6 +18,7 @@ struct marker_request {
 	uint64_t address;
 	bool data;     /* it is hit by reading or writing that byte, not by executing it */
 	uint32_t hits; /* the kernel turns the marker off after so many, whatever becomes of us */
+	const struct function *function; /* that holds the address, if that marks a loop */
 };
 
 /* With the 4 KiB pages of x86-64 and of most arm64 kernels. */
@@ -63,8 +66,9 @@ struct control {
 
 /* What watching costs on this machine. */
 struct costs {
-	double sample_ns;       /* measured: the target's time for one sample */
-	double stack_sample_ns; /* the same with a copy of the stack */
-	double hit_ns;          /* and for one hit of a marker */
-	uint64_t own_cpu_ns;    /* our own CPU time for the job, the broker's included */
+	double sample_ns;        /* measured: the target's time for one sample */
+	double stack_sample_ns;  /* the same with a copy of the stack */
+	double hit_ns;           /* and for one hit of a marker */
+	bool watch_slows_copies; /* while a watchpoint is armed, hit or not */
+	uint64_t own_cpu_ns;     /* our own CPU time for the job, the broker's included */
 };

@@ -83,9 +83,16 @@ struct record_sample {
 	enum memory_level level;
 };
 
+enum mark_kind {
+	MARK_EXACT,
+	MARK_ESTIMATED, /* it was made from readings of the loop's count */
+	MARK_GIVEN_UP,  /* no hit: the marker would slow the job, and is gone */
+};
+
 struct record_mark {
 	uint64_t marker; /* the id of the request that set it */
 	uint64_t sp;     /* the stack pointer, or 0 */
+	enum mark_kind kind;
 
 	/* For the target layer alone. */
 	uint64_t ip;

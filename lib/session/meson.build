@@ -2,6 +2,7 @@ sources = files(
   'advisers.c',
   'host.c',
   'pipeline.c',
+  'polls.c',
   'session.c',
 )
 uses = ['source', 'target', 'engine', 'tape']

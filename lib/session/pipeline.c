@@ -40,6 +40,8 @@ struct pipeline {
 	struct catalog catalog;
 	struct map processes; /* pid -> struct process */
 	struct map threads;   /* tid -> struct thread */
+	void (*observe)(void *context, const struct sample *sample);
+	void *observer;
 	bool ignore_addresses;
 	struct {
 		pid_t pid;
@@ -275,6 +277,8 @@ static void on_sample(struct pipeline *pipeline, const struct record *record)
 		report_hindrance(pipeline, process, record, HINDRANCE_SYMBOLS);
 	if (python_is_hindered(process->space, &hindrance))
 		report_hindrance(pipeline, process, record, hindrance);
+	if (pipeline->observe)
+		pipeline->observe(pipeline->observer, &sample);
 	recorder_sample(pipeline->recorder, record->pid, &sample, has_stack ? &stack : NULL);
 	engine_sample(pipeline->engine, record->pid, &sample, has_stack ? &stack : NULL);
 }
@@ -287,6 +291,20 @@ void pipeline_ignore_addresses(struct pipeline *pipeline)
 void pipeline_record(struct pipeline *pipeline, struct recorder *recorder)
 {
 	pipeline->recorder = recorder;
+}
+
+void pipeline_observe(struct pipeline *pipeline, void (*observe)(void *, const struct sample *),
+                      void *context)
+{
+	pipeline->observe = observe;
+	pipeline->observer = context;
+}
+
+struct space *pipeline_space(struct pipeline *pipeline, pid_t pid)
+{
+	const struct process *process = map_find(&pipeline->processes, pid);
+
+	return process ? process->space : NULL;
 }
 
 /* The space keeps a hit's registers, and nothing further on sees them. */

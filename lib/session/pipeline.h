@@ -11,6 +11,7 @@
 #include "tape/recorder.h"
 
 struct pipeline;
+struct space;
 
 /*
  * Without a reader, mappings come from records alone, and code from the files here whose build ids
@@ -25,5 +26,12 @@ void pipeline_ignore_addresses(struct pipeline *pipeline);
 
 /* All that the engine is given from now on goes to the recorder first. */
 void pipeline_record(struct pipeline *pipeline, struct recorder *recorder);
+
+/* From now on each resolved sample is shown to it, before the engine has it. */
+void pipeline_observe(struct pipeline *pipeline, void (*observe)(void *, const struct sample *),
+                      void *context);
+
+/* NULL for a process that has ended. */
+struct space *pipeline_space(struct pipeline *pipeline, pid_t pid);
 
 void pipeline_feed(struct pipeline *pipeline, const struct record *record);

@@ -3,12 +3,14 @@
 #include "kernel/proc.h"
 #include "session/advisers.h"
 #include "session/host.h"
-#include "session/pipeline.h"
+#include "session/polls.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/timerfd.h>
 
 /* Asking the broker for its CPU time costs some, too. */
 #define BROKER_COST_INTERVAL_NS (2 * NS_PER_S)
@@ -22,6 +24,9 @@ struct session {
 	struct recorder *recorder;
 	struct engine *engine;
 	struct pipeline *pipeline;
+	struct polls *polls; /* NULL where watchpoints do no harm */
+	int polls_fd;        /* a timer */
+	int epoll_fd;        /* of that and the live source */
 
 	struct host host;
 	struct event_sources sources;
@@ -45,12 +50,19 @@ static double set_rate(struct control *control, double rate_hz, bool stacks)
 
 static int marker_set(struct control *control, const struct marker_request *request)
 {
-	return breakpoints_set(live_breakpoints(session_of(control)->live), request);
+	struct session *session = session_of(control);
+
+	if (session->polls && request->data && request->function)
+		return polls_set(session->polls, request);
+	return breakpoints_set(live_breakpoints(session->live), request);
 }
 
 static int marker_extend(struct control *control, uint64_t id, uint32_t hits, uint64_t *ret_time_ns)
 {
-	int r = breakpoints_extend(live_breakpoints(session_of(control)->live), id, hits);
+	struct session *session = session_of(control);
+	int r = polls_has(session->polls, id)
+	                ? polls_extend(session->polls, id, hits)
+	                : breakpoints_extend(live_breakpoints(session->live), id, hits);
 
 	*ret_time_ns = clock_ns(CLOCK_MONOTONIC);
 	return r;
@@ -58,12 +70,22 @@ static int marker_extend(struct control *control, uint64_t id, uint32_t hits, ui
 
 static void marker_wake(struct control *control, uint64_t id, bool wake)
 {
-	breakpoints_wake(live_breakpoints(session_of(control)->live), id, wake);
+	struct session *session = session_of(control);
+
+	if (polls_has(session->polls, id))
+		polls_wake(session->polls, id, wake);
+	else
+		breakpoints_wake(live_breakpoints(session->live), id, wake);
 }
 
 static void marker_clear(struct control *control, uint64_t id)
 {
-	breakpoints_clear(live_breakpoints(session_of(control)->live), id);
+	struct session *session = session_of(control);
+
+	if (polls_has(session->polls, id))
+		polls_clear(session->polls, id);
+	else
+		breakpoints_clear(live_breakpoints(session->live), id);
 }
 
 static int advise(struct control *control, const struct advice_request *request)
@@ -188,6 +210,24 @@ static int start_engine(struct session *session, const struct session_config *co
 	return 0;
 }
 
+/* A reading takes far less than a tick, so it has a timer of its own. */
+static int start_polls(struct session *session, double budget)
+{
+	struct epoll_event wake = { .events = EPOLLIN };
+
+	session->polls = polls_new(session->live, session->pipeline, budget);
+	session->polls_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (!session->polls || session->polls_fd < 0 || session->epoll_fd < 0)
+		return -errno;
+
+	if (epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, live_fd(session->live), &wake) < 0)
+		return -errno;
+	wake.data.u32 = true;
+	return epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, session->polls_fd, &wake) < 0 ? -errno
+	                                                                                 : 0;
+}
+
 int session_new(const struct session_config *config, struct session **ret, struct error *error)
 {
 	CLEANUP(session_freep) struct session *session = calloc(1, sizeof(*session));
@@ -205,6 +245,7 @@ int session_new(const struct session_config *config, struct session **ret, struc
 	};
 	session->reader = (struct target_reader){ open_proc, open_mapped, open_debug, guide };
 	session->provider = config->provider;
+	session->polls_fd = session->epoll_fd = -1;
 
 	raise_file_limit();
 	r = live_new(config->provider, config->pid, config->command, &session->live, error);
@@ -213,6 +254,8 @@ int session_new(const struct session_config *config, struct session **ret, struc
 	session->advisers = (struct advisers){ config->provider, session->live, MAP_OF(int) };
 	describe_sources(session);
 	r = start_engine(session, config);
+	if (r == 0 && session->costs.watch_slows_copies)
+		r = start_polls(session, config->options->budget);
 	if (r < 0)
 		return error_set(error, r, "cannot start the analysis: %m");
 
@@ -226,6 +269,9 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	engine_free(session->engine);
+	polls_free(session->polls);
+	closep(&session->polls_fd);
+	closep(&session->epoll_fd);
 	recorder_free(session->recorder);
 	pipeline_free(session->pipeline);
 	advisers_done(&session->advisers);
@@ -235,7 +281,7 @@ void session_free(struct session *session)
 
 int session_fd(const struct session *session)
 {
-	return live_fd(session->live);
+	return session->polls ? session->epoll_fd : live_fd(session->live);
 }
 
 static void take_record(void *context, const struct record *record)
@@ -294,9 +340,30 @@ static void advance(struct session *session, const char *reason)
 	live_release(session->live);
 }
 
+static bool only_polls_are_due(const struct session *session)
+{
+	struct epoll_event wakes[2];
+
+	return epoll_wait(session->epoll_fd, wakes, ELEMENTSOF(wakes), 0) == 1 && wakes[0].data.u32;
+}
+
 void session_dispatch(struct session *session)
 {
-	advance(session, NULL);
+	uint64_t next_ns;
+
+	if (!session->polls || session->finished || polls_run(session->polls) ||
+	    !only_polls_are_due(session))
+		advance(session, NULL);
+	if (!session->polls)
+		return;
+
+	/* A time of 0 stops the timer. */
+	next_ns = session->finished ? UINT64_MAX : polls_next_ns(session->polls);
+	next_ns = next_ns == UINT64_MAX ? 0 : next_ns;
+	timerfd_settime(session->polls_fd, TFD_TIMER_ABSTIME,
+	                &(struct itimerspec){ .it_value = { (time_t)(next_ns / NS_PER_S),
+	                                                    (long)(next_ns % NS_PER_S) } },
+	                NULL);
 }
 
 bool session_finished(const struct session *session)

@@ -1,4 +1,5 @@
 sources = files(
+  'bracket.c',
   'rhythm.c',
   'stats.c',
 )

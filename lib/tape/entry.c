@@ -200,6 +200,7 @@ static void code_mark(struct entry_coder *coder, struct record_mark *mark)
 {
 	NUMBER(1, mark->marker);
 	NUMBER(2, mark->sp);
+	NUMBER(3, mark->kind);
 }
 
 static void code_wait(struct entry_coder *coder, struct record_wait *wait)

@@ -96,6 +96,6 @@ bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop
 	struct space *space = CONTAINER_OF(image, struct space, image);
 
 	if (loop->bytecode)
-		return python_progress(space, tid, loop, ret);
+		return python_place(space, tid, loop, ret) == PY_COUNTED;
 	return counts_read(space, tid, loop, ret);
 }

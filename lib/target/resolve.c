@@ -103,13 +103,13 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 		.memory_only = raw->memory_only,
 		.asleep = raw->asleep,
 		.spinning = place.function->role == FUNCTION_SPIN,
-
 	};
 
 	plan = raw->memory_only || raw->asleep ? NULL : find_plan(space, &place, raw->ip);
 	if (plan) {
 		ret->mix = plan->mix;
 		ret->spinning |= plan->spins;
+		ret->copying = plan->copies;
 	}
 	if (raw->has_address && raw->address != 0)
 		add_precise_access(raw, ret);

@@ -330,7 +330,8 @@ const struct function *space_function_named(struct space *space, const char *nam
 	return function && function->start != 0 ? function : NULL;
 }
 
-/* Nobody looks for their loop in libc, whose debug file is often installed and slow to inflate. */
+/* Nobody looks for their loop in libc or in CPython, whose lines are often there and slow to read.
+ */
 static bool locate(struct image *image, const struct function *function, uint64_t address,
                    struct source_line *ret)
 {
@@ -344,7 +345,7 @@ static bool locate(struct image *image, const struct function *function, uint64_
 	place = space_place(space, address, false);
 	module = place.module;
 	return place.function == function && place.site && module->runtime != RUNTIME_SYSTEM &&
-	       binary_look(module->binary) &&
+	       !python_answers_for(space, function) && binary_look(module->binary) &&
 	       lines_locate(module->binary, address - module->bias, ret);
 }
 

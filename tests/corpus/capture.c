@@ -85,8 +85,11 @@ static int open_handle(struct handle_provider *provider, const struct handle_req
 {
 	int fd;
 
-	if (request->kind != HANDLE_MARKER || !use_uprobes)
-		return kernel->open(kernel, request, reply);
+	if (request->kind != HANDLE_MARKER || !use_uprobes) {
+		fd = kernel->open(kernel, request, reply);
+		reply->sources.costs.watch_slows_copies = false; /* exact hits, at any price */
+		return fd;
+	}
 	fd = open_uprobe(request);
 	if (fd < 0)
 		return fd;

@@ -43,7 +43,7 @@ static void check_loop(struct py_interpreter *interpreter, const struct code_loo
 	REQUIRE(loop->marker >= loop->function->start && loop->marker < loop->function->end);
 	py_interpreter_begin(interpreter);
 	py_holds(interpreter, loop);
-	if (py_progress(interpreter, &first_thread, loop, &progress))
+	if (py_progress(interpreter, &first_thread, loop, &progress) == PY_COUNTED)
 		REQUIRE(progress.total == 0 ||
 		        (progress.from_start && progress.rounds < progress.total));
 }

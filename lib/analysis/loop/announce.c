@@ -3,12 +3,11 @@
 #include "analysis/loop/count.h"
 #include "util/hash.h"
 #include "util/text.h"
-
-#define FILE_NAME_SIZE 512
+#include <limits.h>
 
 struct where {
 	struct event_frame frames[1 + LEVEL_CALLERS];
-	char files[1 + LEVEL_CALLERS][FILE_NAME_SIZE];
+	char files[1 + LEVEL_CALLERS][PATH_MAX];
 };
 
 static void locate(struct image *image, const struct function *function, uint64_t address,
@@ -20,7 +19,7 @@ static void locate(struct image *image, const struct function *function, uint64_
 	if (!image->locate(image, function, address, &source))
 		return;
 
-	text_copy(where->files[index], FILE_NAME_SIZE, source.file);
+	text_copy(where->files[index], PATH_MAX, source.file);
 	where->frames[index].file = where->files[index];
 	where->frames[index].line = source.line;
 }

@@ -6,6 +6,7 @@
 #include "analysis/loop/counter.h"
 #include "analysis/loop/judge.h"
 #include "analysis/loop/probe.h"
+#include "model/record.h"
 
 #define COUNT_HITS 256
 #define CODE_SET_WORDS 32
@@ -38,6 +39,7 @@ struct count {
 	unsigned rereads;     /* since then */
 	unsigned parts;       /* the hits that make one round */
 	unsigned part;
+	enum mark_kind kind; /* of the latest hit */
 
 	struct round_profile profile;
 

@@ -5,12 +5,6 @@
 #define AGREEMENT_NEEDED 2
 #define AGREEMENT_MAX (2 * AGREEMENT_NEEDED)
 
-/* More than the readings that it takes to find a counter again where its loop begins anew. */
-#define MISSES_MAX 4
-
-/* A counter in memory is read before or after its move in a round. */
-#define LEAD_MAX 1
-
 void counter_compare(struct counter *counter, const struct progress *progress, uint64_t hit)
 {
 	uint64_t offset = progress->rounds - hit;
@@ -18,7 +12,10 @@ void counter_compare(struct counter *counter, const struct progress *progress, u
 
 	counter->has_least_offset &=
 		progress->from_start && progress->total == counter->progress.total;
-	if (counter->has_least_offset && lead > LEAD_MAX) {
+
+	/* A counter in memory is read before or after its move in a round, so it may lead by one.
+	 */
+	if (counter->has_least_offset && lead > 1) {
 		counter_miss(counter);
 		return;
 	}
@@ -44,7 +41,7 @@ void counter_compare(struct counter *counter, const struct progress *progress, u
 
 void counter_miss(struct counter *counter)
 {
-	counter->misses = MIN(counter->misses + 1, MISSES_MAX);
+	counter->misses = MIN(counter->misses + 1, AGREEMENT_MAX);
 	if (counter_is_dropped(counter))
 		counter->agreement = 0;
 }
@@ -67,7 +64,7 @@ bool counter_is_sure(const struct counter *counter)
 
 bool counter_is_dropped(const struct counter *counter)
 {
-	return counter->misses == MISSES_MAX;
+	return counter->misses == AGREEMENT_MAX;
 }
 
 uint64_t counter_done(const struct counter *counter, uint64_t hit)

@@ -19,7 +19,6 @@
 #define TICK_CALM_NS (250 * NS_PER_MS)
 
 /* A main thread with less of the process's latest samples does no work of its own. */
-#define RECENT_SAMPLES 100
 #define WORKING_SHARE 0.05
 
 enum {

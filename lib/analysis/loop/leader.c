@@ -9,7 +9,6 @@
 
 /* Elections come often at first, while there is little to throw away. */
 #define FIRST_ELECTION_SAMPLES 16
-#define ELECTION_SAMPLES 128
 #define FAVOUR 6
 #define THREADS_MAX 4096
 
@@ -59,7 +58,7 @@ bool leader_sample(struct leader *leader, const struct sample *sample, bool hold
 		return false;
 
 	leader->n_samples = 0;
-	leader->term = MIN(2 * leader->term, ELECTION_SAMPLES);
+	leader->term = MIN(2 * leader->term, RECENT_SAMPLES);
 	elected = elect(leader);
 	if (!hold)
 		leader->tid = elected;

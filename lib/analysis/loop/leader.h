@@ -6,6 +6,9 @@
 #include "model/sample.h"
 #include "util/map.h"
 
+/* Threads are compared over about so many samples. */
+#define RECENT_SAMPLES 128
+
 struct leader {
 	pid_t tid;
 	pid_t pid;

@@ -6,9 +6,6 @@
 /* Periods within this factor are the same. */
 #define PERIOD_FACTOR 1.3
 
-/* So much more or less confidence is news. */
-#define CONFIDENCE_STEP 0.2
-
 /* Lesser news wait for this part of a loop's age since the last, and at most so long. */
 #define NEWS_AGE_PART 4
 #define NEWS_WAIT_MAX_NS (10 * NS_PER_S)
@@ -21,10 +18,10 @@ static bool periods_agree(uint64_t a_ns, uint64_t b_ns)
 	return (double)MAX(a_ns, b_ns) <= PERIOD_FACTOR * (double)MIN(a_ns, b_ns);
 }
 
-/* It is the doubt that matters: from 0.9 to 0.99 is as much news as from 0.5 to 0.9. */
+/* These are the marks that the manual gives a meaning. */
 static bool confidences_agree(double a, double b)
 {
-	return fabs(a - b) < CONFIDENCE_STEP && (a < 0.5) == (b < 0.5) && (a < 0.9) == (b < 0.9);
+	return (a < 0.5) == (b < 0.5) && (a < 0.9) == (b < 0.9);
 }
 
 bool line_has_news(const struct line *line, const struct event_loop *loop, uint64_t now_ns)

@@ -17,11 +17,9 @@
 /* A stack that breaks off says little against the levels that it does not show. */
 #define BROKEN_STACK_DISCOUNT 4
 
-#define CHAIN_MAX (NEST_LEVELS / 2)
-
 /* The levels of one stack, outermost first. */
 struct chain {
-	struct level *levels[CHAIN_MAX];
+	struct level *levels[NEST_LEVELS];
 	size_t n;
 };
 
@@ -125,8 +123,11 @@ static void place_level(struct level *level, const struct stack *stack, size_t i
 {
 	const struct frame *frame = &stack->frames[index];
 
-	level->n_callers = MIN(stack->depth - 1 - index, LEVEL_CALLERS);
-	memcpy(level->callers, frame + 1, level->n_callers * sizeof(*frame));
+	level->n_callers = 0;
+	FOREACH(caller, frame + 1, stack->depth - 1 - index)
+		if (level->n_callers < LEVEL_CALLERS &&
+		    (caller->function->interpreted || !level->loop.bytecode))
+			level->callers[level->n_callers++] = *caller;
 	vote_for_callee(level, index > 0 ? frame[-1].function->code : 0);
 	level->site = frame->ip;
 	level->sp_low = 0;
@@ -151,9 +152,9 @@ static void link_level(struct level *level, const struct chain *chain, bool comp
 static void read_chain(struct nest *nest, const struct stack *stack, uint64_t now_ns,
                        struct chain *chain)
 {
-	for (size_t index = stack->depth; index-- > 0 && chain->n < CHAIN_MAX;) {
+	for (size_t index = stack->depth; index-- > 0 && chain->n < NEST_LEVELS;) {
 		const struct frame *frame = &stack->frames[index];
-		struct code_loop loops[CHAIN_MAX];
+		struct code_loop loops[NEST_LEVELS];
 		size_t n;
 
 		if (nest->frames[stack->depth - 1 - index].age_ns < TENURE_NS &&
@@ -161,7 +162,7 @@ static void read_chain(struct nest *nest, const struct stack *stack, uint64_t no
 			continue;
 
 		n = nest->image->loops_at(nest->image, frame->function, frame->ip - (index > 0),
-		                          loops, CHAIN_MAX - chain->n);
+		                          loops, NEST_LEVELS - chain->n);
 		FOREACH(loop, loops, n) {
 			struct level *level = ensure_level(nest, chain, loop, now_ns);
 

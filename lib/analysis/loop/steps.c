@@ -82,7 +82,7 @@ void steps_from_hits(struct level *level, struct reporter *reporter)
 	for (cursor->next_hit = MAX(cursor->next_hit, count_oldest(count));
 	     cursor->next_hit < count->n_hits; cursor->next_hit++) {
 		const struct hit *hit = count_at(count, cursor->next_hit);
-		struct boundary boundary = { .count = 1, .exact = true };
+		struct boundary boundary = { .count = 1, .exact = count->kind == MARK_EXACT };
 
 		if (cursor->reading || hit->at.time_ns <= cursor->last.time_ns)
 			continue;
@@ -173,6 +173,6 @@ void steps_hand_over(struct level *level, struct reporter *reporter, uint64_t ti
 			level, reporter, (struct instant){ .time_ns = time_ns },
 			(struct boundary){ .count = 1,
 		                           .done = counter_done(&count->counter, count->n_hits),
-		                           .exact = true });
+		                           .exact = count->kind == MARK_EXACT });
 	steps_begin(level, time_ns);
 }

@@ -157,6 +157,9 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	uint64_t sp = record->mark.sp;
 	bool own = sp == 0 || (sp > level->sp_low && sp < level->sp_high);
 
+	level->count->kind = record->mark.kind;
+	if (record->mark.kind == MARK_GIVEN_UP)
+		return;
 	if (count_hit(level->count, instant_at(tracker, record->time_ns), own,
 	              level->loop.bytecode)) {
 		level->rounds += level->count->n_hits > 1;
@@ -166,7 +169,8 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 		if (has_iterations(tracker, level))
 			steps_from_hits(level, tracker->reporter);
 	}
-	tracker->stopped_ns += (uint64_t)tracker->hit_ns;
+	if (record->mark.kind == MARK_EXACT)
+		tracker->stopped_ns += (uint64_t)tracker->hit_ns;
 }
 
 void tracker_record(struct tracker *tracker, const struct record *record)
@@ -432,6 +436,7 @@ static void arm(struct tracker *tracker, struct level *level, uint64_t now_ns)
 		.tid = tracker->tid,
 		.address = level->loop.marker,
 		.data = level->loop.bytecode,
+		.function = is_by_name(tracker) ? NULL : level->loop.function,
 	};
 	int r = count_new(tracker->job->control, &request, instant_at(tracker, now_ns),
 	                  &level->count);
@@ -490,12 +495,27 @@ static const char *tend(struct tracker *tracker, struct level *level, struct ins
 	                   level->verdict.mean_ns < count->parts * affordable_ns;
 	level->counted_ns += less_by(now.own_ns, count->tended.own_ns);
 	count->tended = now;
+	if (count->kind == MARK_GIVEN_UP)
+		return "its Python loop has no count, and a watchpoint would slow the job on this CPU";
 	if (level == tracker->main && level->verdict.open_ns > 2 * level->verdict.longest_ns &&
 	    !image->holds(image, &level->loop))
 		return "the marker's code was unmapped";
 	if (probe_tend(&count->probe, level->in_bursts ? BURSTS_PART * earned : earned) < 0)
 		return "its breakpoint was taken away";
 	return NULL;
+}
+
+/* Where its rounds may have been the steps, no loop within it must pass for them. */
+static void do_without(struct tracker *tracker, struct level *level, const char *reason)
+{
+	bool outermost = !tracker->main && level->rounds > 1 && !verdict_rejects(&level->verdict);
+
+	for (const struct level *outer = level->parent; outer; outer = outer->parent)
+		outermost &= !verdict_ticks(&outer->verdict) || verdict_rejects(&outer->verdict);
+	if (outermost && level_is_steady(level))
+		go_blind(tracker, reason, UINT64_MAX);
+	level->retry_ns = UINT64_MAX;
+	level->verdict = (struct verdict){ .kind = VERDICT_NONE };
 }
 
 static void tend_all(struct tracker *tracker, uint64_t now_ns, const struct marker_budget *budget)
@@ -508,6 +528,8 @@ static void tend_all(struct tracker *tracker, uint64_t now_ns, const struct mark
 			continue;
 		if (level == tracker->main)
 			stop_tracking(tracker, reason, now_ns);
+		if (level->count->kind == MARK_GIVEN_UP)
+			do_without(tracker, level, reason);
 		release(tracker, i);
 		level->held_ns = 0;
 		if (is_by_name(tracker))
@@ -556,6 +578,8 @@ void tracker_follow(struct tracker *tracker, struct level *level, const char *re
 
 	recount(tracker, now_ns, budget);
 	tend_all(tracker, now_ns, budget);
+	while (tracker->state == TRACKER_BLIND && tracker->n_counted > 0)
+		release(tracker, 0);
 	if (tracker->main)
 		set_waking(tracker, tracker->main->period_ns >= budget->wake_every_ns);
 	if (tracker->state != TRACKER_BLIND)

@@ -30,7 +30,7 @@
 
 /* Keeps samples from falling into step with a loop. It is drawn anew after so many a thread. */
 #define JITTER 0.1
-#define JITTER_SAMPLES 256 /* each new period interrupts every running thread */
+#define JITTER_SAMPLES 16 /* each new period interrupts every running thread */
 
 /* Beside hardware events the timer only finds busy threads and carries the accounting. */
 #define SCOUT_PERIOD_NS (20 * NS_PER_MS)
@@ -240,6 +240,11 @@ void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide)
 {
 	if (live->feed.shared)
 		feed_guide(&live->feed, pid, guide);
+}
+
+void live_add(struct live *live, const struct record *record)
+{
+	queue_add(&live->intake.queue, record);
 }
 
 int live_fd(const struct live *live)

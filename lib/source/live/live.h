@@ -35,6 +35,9 @@ int live_wake_on(struct live *live, int fd);
 /* Call it after each drain. It may wake earlier, for work of its own. */
 void live_wake_at(struct live *live, uint64_t time_ns);
 
+/* For the next drain. */
+void live_add(struct live *live, const struct record *record);
+
 /* Gives the sink all that happened up to the time that it returns. The sink may use the above. */
 uint64_t live_drain(struct live *live, const struct record_sink *sink);
 

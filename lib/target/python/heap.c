@@ -71,12 +71,31 @@ void py_heap_done(struct py_heap *heap)
 	map_done(&heap->hashes);
 }
 
+static bool read_in_line(struct py_heap *heap, uint64_t address, void *buffer, size_t size)
+{
+	uint64_t offset = address % PY_LINE_SIZE, start = address - offset;
+	size_t slot = hash_u64(start) % PY_LINES;
+	struct py_lines *lines = heap->lines;
+
+	if (!lines || start == 0 || size > PY_LINE_SIZE - offset)
+		return false;
+	if (lines->starts[slot] != start)
+		lines->starts[slot] =
+			heap->memory->read(heap->memory, start, lines->bytes[slot], PY_LINE_SIZE)
+				? start
+				: 0;
+	if (lines->starts[slot] == start)
+		memcpy(buffer, lines->bytes[slot] + offset, size);
+	return lines->starts[slot] == start;
+}
+
 bool py_read(struct py_heap *heap, uint64_t address, void *buffer, size_t size)
 {
 	if (heap->reads_left == 0)
 		return false;
 	heap->reads_left--;
-	return size == 0 || heap->memory->read(heap->memory, address, buffer, size);
+	return size == 0 || read_in_line(heap, address, buffer, size) ||
+	       heap->memory->read(heap->memory, address, buffer, size);
 }
 
 uint64_t py_word(struct py_heap *heap, uint64_t object, int64_t offset)

@@ -48,7 +48,17 @@ enum py_kind {
 	PY_GENERATOR,
 };
 
+#define PY_LINE_SIZE 512
+#define PY_LINES 32
+
+/* A read costs the same up to about this size, and what is read together mostly lies together. */
+struct py_lines {
+	uint64_t starts[PY_LINES]; /* 0 for none */
+	uint8_t bytes[PY_LINES][PY_LINE_SIZE];
+};
+
 struct py_heap {
+	struct py_lines *lines; /* while set, reads may give what an earlier one saw */
 	struct py_memory *memory;
 	const struct py_layout *layout;
 	size_t reads_left; /* for the present question, so that no maze of pointers holds us long */

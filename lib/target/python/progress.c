@@ -98,6 +98,11 @@ static bool count_level(struct py_interpreter *interpreter, const struct level *
 	return py_count_loop(interpreter, level->frame, level->loop, ret);
 }
 
+static void forget_lines(struct py_heap *heap)
+{
+	memset(heap->lines->starts, 0, sizeof(heap->lines->starts));
+}
+
 /* False if the thread has not stayed in one entry of the innermost. */
 static bool count_nest(struct py_interpreter *interpreter, struct nest *nest)
 {
@@ -108,6 +113,7 @@ static bool count_nest(struct py_interpreter *interpreter, struct nest *nest)
 	FOREACH(level, nest->levels, nest->n)
 		level->counted = count_level(interpreter, level, &level->count);
 
+	forget_lines(&interpreter->heap);
 	if (!py_frame_read(&interpreter->codes, &interpreter->guide, last->frame->address,
 	                   &frame) ||
 	    frame.code != last->frame->code ||
@@ -218,19 +224,33 @@ static bool multiply(struct py_interpreter *interpreter, const struct nest *nest
 	return true;
 }
 
-bool py_progress(struct py_interpreter *interpreter, const struct py_identity *thread,
-                 const struct code_loop *loop, struct progress *ret)
+static enum py_place read_progress(struct py_interpreter *interpreter,
+                                   const struct py_identity *thread, const struct code_loop *loop,
+                                   struct progress *ret)
 {
 	struct py_frames frames;
 	struct nest nest;
 
 	for (size_t attempt = 0; attempt < ATTEMPTS; attempt++) {
+		forget_lines(&interpreter->heap);
 		if (!py_frames_read(&interpreter->codes, &interpreter->guide, thread, &frames))
 			continue;
 		if (!find_nest(&interpreter->codes, &frames, loop, &nest))
-			return false;
+			return nest.whole ? PY_AWAY : PY_UNREAD;
 		if (count_nest(interpreter, &nest))
-			return multiply(interpreter, &nest, ret);
+			return multiply(interpreter, &nest, ret) ? PY_COUNTED : PY_UNCOUNTED;
 	}
-	return false;
+	return PY_UNREAD;
+}
+
+enum py_place py_progress(struct py_interpreter *interpreter, const struct py_identity *thread,
+                          const struct code_loop *loop, struct progress *ret)
+{
+	struct py_lines lines;
+	enum py_place place;
+
+	interpreter->heap.lines = &lines;
+	place = read_progress(interpreter, thread, loop, ret);
+	interpreter->heap.lines = NULL;
+	return place;
 }

@@ -268,8 +268,8 @@ bool python_marker_named(struct space *space, const char *name, struct code_loop
 	return interpreter && py_marker_named(interpreter, &first, name, ret);
 }
 
-bool python_progress(struct space *space, pid_t tid, const struct code_loop *loop,
-                     struct progress *ret)
+enum py_place python_place(struct space *space, pid_t tid, const struct code_loop *loop,
+                           struct progress *ret)
 {
 	struct py_identity thread = identify(space->python, tid);
 

@@ -25,7 +25,17 @@ size_t python_loops_at(struct space *space, const struct function *function, uin
                        struct code_loop *ret, size_t max);
 bool python_holds(struct space *space, const struct code_loop *loop);
 bool python_marker_named(struct space *space, const char *name, struct code_loop *ret);
-bool python_progress(struct space *space, pid_t tid, const struct code_loop *loop,
-                     struct progress *ret);
 bool python_locate(struct space *space, const struct function *function, uint64_t address,
                    struct source_line *ret);
+
+/* Where a thread stands to one of its loops. */
+enum py_place {
+	PY_UNREAD,
+	PY_AWAY,
+	PY_UNCOUNTED,
+	PY_COUNTED,
+};
+
+/* Sets `ret`, as in struct image, for PY_COUNTED. */
+enum py_place python_place(struct space *space, pid_t tid, const struct code_loop *loop,
+                           struct progress *ret);

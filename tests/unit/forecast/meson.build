@@ -1,4 +1,5 @@
 unit_tests += {
+  'bracket': {'sources': files('test-bracket.c')},
   'formula': {'sources': files('test-formula.c')},
   'outlook': {'sources': files('test-outlook.c')},
   'pressure': {'sources': files('test-pressure.c')},

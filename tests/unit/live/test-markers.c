@@ -32,7 +32,7 @@ static void call_hotly(void)
 
 static int set(struct rig *rig, uint64_t id, uint32_t hits)
 {
-	struct marker_request request = { id, rig->pid, rig->pid, (uintptr_t)marked, false, hits };
+	struct marker_request request = { id, rig->pid, rig->pid, (uintptr_t)marked, .hits = hits };
 
 	return breakpoints_set(live_breakpoints(rig->live), &request);
 }

@@ -7,27 +7,23 @@
  * pieces of 16 KiB and 2 MiB. Finer ones would seldom be sampled twice.
  */
 #define SCALE_SHIFT 7
-#define BLOCK_SHIFT SCALE_SHIFT
-#define DATA_SHIFT (2 * SCALE_SHIFT)
 
-/* A page stands in for a function whose bounds are unknown. */
-#define PAGE_SHIFT 12
-
+/* A piece of the next scale stands in for a function whose bounds are unknown. */
 struct point point_of_sample(const struct sample *sample, double work_ns)
 {
 	uint64_t owner =
-		sample->function->end ? sample->function->code : sample->code >> PAGE_SHIFT;
+		sample->function->end ? sample->function->code : sample->code >> 2 * SCALE_SHIFT;
 	struct point point = {
 		.time_ns = sample->time_ns,
 		.work_ns = work_ns,
 		.function = hash_pair(owner, sample->kernel),
-		.block = ~hash_pair(sample->code >> BLOCK_SHIFT, sample->kernel),
+		.block = ~hash_pair(sample->code >> SCALE_SHIFT, sample->kernel),
 		.n_data = sample->n_accesses,
 	};
 
 	for (size_t i = 0; i < point.n_data; i++) {
 		point.sites[i] = sample->accesses[i].site;
-		point.data[i] = sample->accesses[i].address >> DATA_SHIFT;
+		point.data[i] = sample->accesses[i].address >> 2 * SCALE_SHIFT;
 	}
 	return point;
 }

@@ -182,7 +182,7 @@ static double column_arrival(const struct column *column, double position)
 static void hmm_trace_back(struct hmm *hmm, size_t lag, struct hmm_news *news)
 {
 	size_t last = hmm->n_columns - 1, n_final = last - lag;
-	double path[TRELLIS_COLUMNS], moved;
+	double path[STATES], moved;
 
 	path[last] = states_likeliest(&hmm->trellis[last].belief);
 	for (size_t i = last; i > 0; i--)

@@ -9,9 +9,6 @@
 /* More points in a round tell nothing new about its states, so they are skipped. */
 #define ROUND_POINTS_MAX (3 * STATES)
 
-/* Holds twice the lag of the densest points. */
-#define TRELLIS_COLUMNS STATES
-
 struct hmm_round {
 	uint64_t end_ns;
 	float work_ns;   /* without interludes */
@@ -39,7 +36,7 @@ struct hmm {
 		float skill;
 		struct states belief; /* given the points up to this one */
 		struct states moves;  /* the chance of each advance, modulo STATES */
-	} trellis[TRELLIS_COLUMNS];
+	} trellis[STATES];            /* twice the lag of the densest points fits */
 	size_t n_columns;
 	double position;
 	double skipped_ns;
@@ -63,7 +60,7 @@ struct hmm_news {
 	bool blind;   /* rounds cannot be counted across the work before it */
 	float gain;
 	size_t n_rounds;
-	struct hmm_round rounds[TRELLIS_COLUMNS];
+	struct hmm_round rounds[STATES];
 };
 
 /* Knows the body, and nothing of its order. */

@@ -93,6 +93,7 @@ struct record_mark {
 	uint64_t marker; /* the id of the request that set it */
 	uint64_t sp;     /* the stack pointer, or 0 */
 	enum mark_kind kind;
+	uint64_t rounds; /* for an estimate: finished by then, as in struct progress */
 
 	/* For the target layer alone. */
 	uint64_t ip;

@@ -70,11 +70,11 @@ struct polls {
 };
 
 static void tell(struct polls *polls, const struct poll *poll, uint64_t time_ns,
-                 enum mark_kind kind)
+                 struct record_mark mark)
 {
-	live_add(polls->live,
-	         &(struct record){ RECORD_MARK, time_ns, poll->request.pid, poll->request.tid,
-	                           .mark = { .marker = poll->request.id, .kind = kind } });
+	mark.marker = poll->request.id;
+	live_add(polls->live, &(struct record){ RECORD_MARK, time_ns, poll->request.pid,
+	                                        poll->request.tid, .mark = mark });
 }
 
 static void stop_watching(struct polls *polls, struct poll *poll)
@@ -84,7 +84,8 @@ static void stop_watching(struct polls *polls, struct poll *poll)
 	poll->state = poll->has_count ? POLL_READING : POLL_GIVEN_UP;
 	poll->bracket = (struct bracket){ 0 };
 	if (poll->state == POLL_GIVEN_UP)
-		tell(polls, poll, clock_ns(CLOCK_MONOTONIC), MARK_GIVEN_UP);
+		tell(polls, poll, clock_ns(CLOCK_MONOTONIC),
+		     (struct record_mark){ .kind = MARK_GIVEN_UP });
 }
 
 static void start_watching(struct polls *polls, struct poll *poll)
@@ -242,10 +243,11 @@ static bool make_hits(struct polls *polls, struct poll *poll, uint64_t rounds, u
 		rounds = poll->request.hits;
 		spacing_ns = 0;
 	}
-	for (; rounds > 0 && poll->request.hits > 0; poll->request.hits--)
+	for (; rounds-- > 0 && poll->request.hits > 0; poll->request.hits--)
 		tell(polls, poll,
-		     poll->bracket.boundary_ns - (uint64_t)(spacing_ns * (double)--rounds),
-		     MARK_ESTIMATED);
+		     poll->bracket.boundary_ns - (uint64_t)(spacing_ns * (double)rounds),
+		     (struct record_mark){ .kind = MARK_ESTIMATED,
+		                           .rounds = less_by(poll->last.rounds, rounds) });
 	return any;
 }
 

@@ -201,6 +201,7 @@ static void code_mark(struct entry_coder *coder, struct record_mark *mark)
 	NUMBER(1, mark->marker);
 	NUMBER(2, mark->sp);
 	NUMBER(3, mark->kind);
+	NUMBER(4, mark->rounds);
 }
 
 static void code_wait(struct entry_coder *coder, struct record_wait *wait)

@@ -53,8 +53,10 @@ class Job:
         steps = self.wait("iteration", lambda step: step["loop"] == loop["loop"] and step["done"],
                           10)
         times = list(map(int, self.times.read_text().split("\n")[:-1]))
-        assert [step["done"] for step in steps] == \
-            [bisect.bisect(times, step["end_ns"]) for step in steps]
+        late = [abs(bisect.bisect(times, step["end_ns"]) - step["done"]) for step in steps]
+        assert not any(by for by, step in zip(late, steps) if step["exact"])
+        assert min(late) <= 1  # an estimated boundary may lie in another step, but not each one
+        assert len({step["done"] - step["index"] - step["count"] for step in steps}) == 1
 
     def python(self, condition):
         self.wait("status", lambda status: "python" in status and condition(status["python"]))

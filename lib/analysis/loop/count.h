@@ -39,7 +39,8 @@ struct count {
 	unsigned rereads;     /* since then */
 	unsigned parts;       /* the hits that make one round */
 	unsigned part;
-	enum mark_kind kind; /* of the latest hit */
+	enum mark_kind kind; /* this and the next are of the latest hit */
+	uint64_t rounds_read;
 
 	struct round_profile profile;
 

@@ -158,10 +158,11 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	bool own = sp == 0 || (sp > level->sp_low && sp < level->sp_high);
 
 	level->count->kind = record->mark.kind;
+	level->count->rounds_read = record->mark.rounds;
 	if (record->mark.kind == MARK_GIVEN_UP)
 		return;
 	if (count_hit(level->count, instant_at(tracker, record->time_ns), own,
-	              level->loop.bytecode)) {
+	              level->loop.bytecode && record->mark.kind == MARK_EXACT)) {
 		level->rounds += level->count->n_hits > 1;
 		level->hit_ns = record->time_ns;
 		if (level->takes_turns && tracker->main && level != tracker->main)
@@ -220,6 +221,10 @@ static void read_counter(struct tracker *tracker, struct level *level, struct in
 		counter_miss(&count->counter);
 	if (read && progress.rounds_per_entry > 0)
 		level->repeats = level->loop.epoch || progress.rounds_per_entry < REPEATS_TOTAL_MAX;
+
+	/* Estimated hits lag behind the count that they were made from. */
+	if (read && count->kind == MARK_ESTIMATED && !bursts)
+		progress.rounds = count->rounds_read;
 	if (read && count->n_hits > 0 &&
 	    (progress.time_ns ? progress.time_ns == count_last_ns(count)
 	                      : probe_is_unbroken(&count->probe)))
@@ -508,7 +513,7 @@ static const char *tend(struct tracker *tracker, struct level *level, struct ins
 /* Where its rounds may have been the steps, no loop within it must pass for them. */
 static void do_without(struct tracker *tracker, struct level *level, const char *reason)
 {
-	bool outermost = !tracker->main && level->rounds > 1 && !verdict_rejects(&level->verdict);
+	bool outermost = !tracker->main && level->hit_ns > 0 && !verdict_rejects(&level->verdict);
 
 	for (const struct level *outer = level->parent; outer; outer = outer->parent)
 		outermost &= !verdict_ticks(&outer->verdict) || verdict_rejects(&outer->verdict);

@@ -45,7 +45,7 @@ sources = files(
   'memory/rotation.c',
   'memory/slide.c',
   'memory/track.c',
-  'memory/trail.c',
+  'memory/touch-log.c',
   'phase/division.c',
   'phase/fold.c',
   'phase/hotspots.c',

@@ -79,16 +79,17 @@ static void find_phases(struct region *region, const struct extent *extent)
 			region->phases[region->n_phases++] = entry->key;
 }
 
-static void find_use(struct region *region, const struct extent *extent, const struct trail *trail)
+static void find_use(struct region *region, const struct extent *extent,
+                     const struct touch_log *recent)
 {
-	uint64_t recent_serial = trail->serial - trail->n_touches / 2;
-	double recent = 0, faults = 0, timed = 0, cycles = 0, located = 0, from_ram = 0;
+	uint64_t recent_serial = recent->serial - recent->n_touches / 2;
+	double lately = 0, faults = 0, timed = 0, cycles = 0, located = 0, from_ram = 0;
 
 	FOREACH(touch, extent->touches, extent->n_touches) {
 		region->access |= (touch->read ? REGION_ACCESS_READ : 0) |
 		                  (touch->write ? REGION_ACCESS_WRITE : 0);
 		walk_add(&region->walk, touch->move);
-		recent += touch->serial >= recent_serial;
+		lately += touch->serial >= recent_serial;
 		faults += touch->serial >= recent_serial && touch->kernel;
 		timed += touch->latency_cycles > 0;
 		cycles += touch->latency_cycles;
@@ -97,7 +98,7 @@ static void find_use(struct region *region, const struct extent *extent, const s
 	}
 	region->fresh = extent->backing != REGION_BACKING_FILE &&
 	                extent->backing != REGION_BACKING_STACK && !extent->variable &&
-	                faults >= fmax(FRESH_TOUCHES_MIN, FRESH_SHARE_MIN * recent);
+	                faults >= fmax(FRESH_TOUCHES_MIN, FRESH_SHARE_MIN * lately);
 	region->loads.latency_cycles = timed > 0 ? cycles / timed : NAN;
 	region->loads.ram_share = located > 0 ? from_ram / located : NAN;
 }
@@ -149,21 +150,22 @@ static struct span find_bounds(const struct region *region, const struct extent 
 	return (struct span){ 0, ADDRESS_LIMIT };
 }
 
-void region_describe(struct region *region, const struct extent *extent, const struct trail *trail,
-                     struct image *image, const struct region *earlier)
+void region_describe(struct region *region, const struct extent *extent,
+                     const struct touch_log *recent, struct image *image,
+                     const struct region *earlier)
 {
 	const struct motion *motion = &region->motion;
 
 	region->span = extent->span;
 	region->bounds = find_bounds(region, extent);
-	region->slip.agreed_serial = trail->serial;
+	region->slip.agreed_serial = recent->serial;
 	region->weight = extent->n_touches;
 	if (motion->period)
 		region->weight *= (double)motion->period / motion->n_places;
 	region->function = extent_function(extent);
 	region->backing = extent->backing;
 	find_phases(region, extent);
-	find_use(region, extent, trail);
+	find_use(region, extent, recent);
 	find_name(region, extent, image);
 	if (earlier)
 		inherit(region, earlier);

@@ -3,7 +3,7 @@
 
 /* Finds the arrays behind sparse addresses. */
 
-#include "analysis/memory/trail.h"
+#include "analysis/memory/touch-log.h"
 #include "model/image.h"
 
 struct span {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * A fit starts afresh from the trail: find the extents, drop those no longer used, fit a motion
+ * A fit starts afresh from the log: find the extents, drop those no longer used, fit a motion
  * to each large one and to rows of them that one window may cross, then join or drop the small
  * fixed ones until all fit in a prediction. Only ids and names carry over from the last fit.
  */
@@ -43,7 +43,7 @@ struct candidate {
 };
 
 struct fit {
-	const struct trail *trail;
+	const struct touch_log *recent;
 	struct candidate *candidates; /* by address */
 	size_t n_candidates;
 	struct motion motions[MOVERS_MAX];
@@ -78,7 +78,7 @@ static bool is_abandoned(const struct fit *fit, const struct extent *extent)
 		first = MIN(first, touch->serial);
 		last = MAX(last, touch->serial);
 	}
-	if ((fit->trail->serial - last) * extent->n_touches <
+	if ((fit->recent->serial - last) * extent->n_touches <
 	    ABANDONED_TOUCHES * (last - first + 1))
 		return false;
 
@@ -99,7 +99,7 @@ static void fit_motion(struct fit *fit, const struct extent *extent, struct moti
 
 	arc.centre = ARC_WHOLE.centre;
 	arc.overhang = 0;
-	track_fill(&fit->track, extent, fit->trail, arc);
+	track_fill(&fit->track, extent, fit->recent, arc);
 	motion_fit(&other, &fit->track);
 	if (other.mean_bytes < 0.8 * motion->mean_bytes)
 		*motion = other;
@@ -121,7 +121,7 @@ static void examine(struct fit *fit, struct candidate *candidate)
 	if (extent->n_touches < MOVING_TOUCHES_MIN / 2)
 		return;
 
-	track_fill(&fit->track, extent, fit->trail, arc_find(extent));
+	track_fill(&fit->track, extent, fit->recent, arc_find(extent));
 	candidate->abandoned = is_abandoned(fit, extent);
 	candidate->transient = track->n_visits < MOVING_TOUCHES_MIN ||
 	                       track->n_visits < ROW_DUTY_MAX * -track->visits[0].turn;
@@ -151,7 +151,7 @@ static bool fit_row(struct fit *fit, const struct candidate *row, size_t n, stru
 	    extent_bytes(&whole.extent) < MOVING_BYTES_MIN || fit->n_motions == MOVERS_MAX)
 		return false;
 
-	track_fill(&fit->track, &whole.extent, fit->trail, arc_find(&whole.extent));
+	track_fill(&fit->track, &whole.extent, fit->recent, arc_find(&whole.extent));
 	if (is_abandoned(fit, &whole.extent))
 		return false;
 	fit_motion(fit, &whole.extent, &motion);
@@ -301,12 +301,12 @@ static const struct region *find_earlier(const struct layout *layout, const stru
 
 static int find_candidates(struct fit *fit, struct image *image)
 {
-	const struct trail *trail = fit->trail;
-	CLEANUP(freep) struct extent *extents = malloc(trail->n_touches * sizeof(*extents));
+	const struct touch_log *recent = fit->recent;
+	CLEANUP(freep) struct extent *extents = malloc(recent->n_touches * sizeof(*extents));
 
 	if (!extents)
 		return -ENOMEM;
-	fit->n_candidates = extents_find(trail->touches, trail->n_touches, image, extents);
+	fit->n_candidates = extents_find(recent->touches, recent->n_touches, image, extents);
 	fit->candidates = calloc(fit->n_candidates, sizeof(*fit->candidates));
 	if (!fit->candidates)
 		return -ENOMEM;
@@ -326,7 +326,8 @@ static void fit_free(struct fit *fit)
 }
 DEFINE_CLEANUP(struct fit *, fit_free);
 
-int layout_fit(struct layout *layout, struct trail *trail, struct image *image, struct job_ids *ids)
+int layout_fit(struct layout *layout, struct touch_log *recent, struct image *image,
+               struct job_ids *ids)
 {
 	CLEANUP(fit_freep) struct fit *fit = calloc(1, sizeof(*fit));
 	CLEANUP(layout_done) struct layout fresh = { 0 };
@@ -334,8 +335,8 @@ int layout_fit(struct layout *layout, struct trail *trail, struct image *image, 
 	fresh.regions = calloc(PREDICTION_REGIONS_MAX, sizeof(*fresh.regions));
 	if (!fit || !fresh.regions)
 		return -ENOMEM;
-	fit->trail = trail;
-	if (radix_sort(trail->touches, trail->n_touches, sizeof(struct touch)) < 0 ||
+	fit->recent = recent;
+	if (radix_sort(recent->touches, recent->n_touches, sizeof(struct touch)) < 0 ||
 	    find_candidates(fit, image) < 0)
 		return -ENOMEM;
 	economise(fit);
@@ -355,7 +356,7 @@ int layout_fit(struct layout *layout, struct trail *trail, struct image *image, 
 			region->motion.kind = REGION_MOTION_FIXED;
 			region->motion.clock.arc = arc_find(&candidate->extent);
 		}
-		region_describe(region, &candidate->extent, trail, image, earlier);
+		region_describe(region, &candidate->extent, recent, image, earlier);
 	}
 
 	layout_done(layout);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* The regions that best account for a trail, in as many ranges as a prediction holds. */
+/* The regions that best account for a log, in as many ranges as a prediction holds. */
 
 #include "analysis/memory/memory.h"
 #include "analysis/memory/region.h"
@@ -14,8 +14,8 @@ struct layout {
 
 void layout_done(struct layout *layout);
 
-/* Sorts the trail. A region keeps its id while it stays in place. Returns 0 or -ENOMEM. */
-int layout_fit(struct layout *layout, struct trail *trail, struct image *image,
+/* Sorts the log. A region keeps its id while it stays in place. Returns 0 or -ENOMEM. */
+int layout_fit(struct layout *layout, struct touch_log *recent, struct image *image,
                struct job_ids *ids);
 
 /* Shares add up to 1. The result points into the layout. */

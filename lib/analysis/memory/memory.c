@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * Each step is scored, appended to the trail, and checked against the regions that move. That
- * costs little. The layout is fitted again only when the trail has largely turned over, or
+ * Each step is scored, appended to the log, and checked against the regions that move. That
+ * costs little. The layout is fitted again only when the log has largely turned over, or
  * sooner when predictions begin to miss.
  */
 
@@ -32,7 +32,7 @@
 /* Once slow motions have had time to show, and while little is missed, fits are rarer. */
 #define CALM_STEPS_MIN 48
 #define CALM_HIT_RATE 0.97
-#define CALM_TOUCHES (4 * TRAIL_TURNOVER)
+#define CALM_TOUCHES (4 * TOUCH_LOG_TURNOVER)
 
 /* Ranges in order, none overlapping. */
 struct cover {
@@ -58,7 +58,7 @@ struct memory {
 	struct job_ids *ids;
 	struct image *image;
 	uint64_t loop;
-	struct trail trail;
+	struct touch_log recent;
 	struct layout layout;
 	struct cadence cadence;
 	uint64_t fitted_steps;
@@ -94,7 +94,7 @@ void memory_free(struct memory *memory)
 {
 	if (!memory)
 		return;
-	trail_done(&memory->trail);
+	touch_log_done(&memory->recent);
 	layout_done(&memory->layout);
 	free(memory);
 }
@@ -227,11 +227,11 @@ static void count_coverage(struct memory *memory, const struct step *step)
 /* A loop that replaces another does the same work. Any other starts from nothing but the ids. */
 static void change_loop(struct memory *memory, const struct step *step)
 {
-	struct trail *trail = &memory->trail;
+	struct touch_log *recent = &memory->recent;
 
 	memory->loop = step->loop;
 	if (step->index == 0) {
-		trail_done(trail);
+		touch_log_done(recent);
 		memory->cadence = (struct cadence){ 0 };
 		memory->n_predictions = 0;
 		memory->fitted_steps = 0;
@@ -239,8 +239,8 @@ static void change_loop(struct memory *memory, const struct step *step)
 	}
 
 	FOREACH(region, memory->layout.regions, memory->layout.n_regions)
-		region_settle(region, trail);
-	FOREACH(touch, trail->touches, trail->n_touches)
+		region_settle(region, recent);
+	FOREACH(touch, recent->touches, recent->n_touches)
 		touch->placed = false;
 	memory->moved = true;
 	memory->haste = memory->unfitted + 4 * HASTE_TOUCHES_MIN;
@@ -252,12 +252,12 @@ static void change_loop(struct memory *memory, const struct step *step)
  */
 static bool is_due(const struct memory *memory)
 {
-	uint64_t steps = memory->trail.steps - memory->fitted_steps;
+	uint64_t steps = memory->recent.steps - memory->fitted_steps;
 
 	if (memory->fitted_steps >= CALM_STEPS_MIN &&
 	    memory->since_fit.hits >= CALM_HIT_RATE * memory->since_fit.addresses)
 		return steps >= memory->fitted_steps || memory->unfitted >= CALM_TOUCHES;
-	return 3 * steps > memory->fitted_steps || memory->unfitted >= TRAIL_TURNOVER;
+	return 3 * steps > memory->fitted_steps || memory->unfitted >= TOUCH_LOG_TURNOVER;
 }
 
 static void refit_if_due(struct memory *memory)
@@ -266,20 +266,20 @@ static void refit_if_due(struct memory *memory)
 	             memory->unfitted >= memory->haste;
 
 	if (!(hasty || is_due(memory)) ||
-	    layout_fit(&memory->layout, &memory->trail, memory->image, memory->ids) < 0)
+	    layout_fit(&memory->layout, &memory->recent, memory->image, memory->ids) < 0)
 		return;
 
 	memory->haste = hasty && memory->unfitted < 2 * memory->haste ? 2 * memory->haste
 	                                                              : HASTE_TOUCHES_MIN;
 	memory->moved = false;
-	memory->fitted_steps = memory->trail.steps;
+	memory->fitted_steps = memory->recent.steps;
 	memory->unfitted = 0;
 	memory->since_fit = (struct outcome){ 0 };
 }
 
 void memory_step(struct memory *memory, const struct step *step)
 {
-	uint64_t skipped = less_by(step->index, memory->trail.index);
+	uint64_t skipped = less_by(step->index, memory->recent.index);
 	size_t added;
 
 	if (step->loop != memory->loop)
@@ -291,11 +291,11 @@ void memory_step(struct memory *memory, const struct step *step)
 	cadence_add(&memory->cadence, skipped,
 	            (double)less_by(step->end_ns, step->start_ns) / step->count);
 
-	added = trail_add(&memory->trail, step);
+	added = touch_log_add(&memory->recent, step);
 	if (added == 0)
 		return;
 	FOREACH(region, memory->layout.regions, memory->layout.n_regions)
-		region_follow(region, &memory->trail, added);
+		region_follow(region, &memory->recent, added);
 	memory->unfitted += added;
 	refit_if_due(memory);
 }
@@ -304,7 +304,7 @@ void memory_predict(struct memory *memory, struct event_prediction *prediction)
 {
 	struct pending *pending = &memory->pending[memory->n_predictions++ % PENDING_MAX];
 	uint64_t count = MAX(prediction->valid_for, 1);
-	uint64_t skipped = less_by(prediction->index, memory->trail.index);
+	uint64_t skipped = less_by(prediction->index, memory->recent.index);
 
 	prediction->duration_ns =
 		count > 1 ? memory->cadence.level_ns : cadence_predict(&memory->cadence, skipped);

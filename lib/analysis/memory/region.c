@@ -16,7 +16,7 @@
  */
 #define DRIFT_SLIP_MAX 1
 
-#define SHORT_TRAIL_STEPS 64
+#define SHORT_TOUCH_LOG_STEPS 64
 
 static bool set_range(struct event_region *range, const struct region *region,
                       struct window_ends window)
@@ -153,12 +153,12 @@ static int elect_shift(const struct slip *slip)
 	return 4 * votes[best] >= 3 * slip->touches ? best : 0;
 }
 
-/* The trail is renumbered too, so that the next fit finds one unbroken motion. */
-static void shift_region(struct region *region, struct trail *trail, int shift)
+/* The log is renumbered too, so that the next fit finds one unbroken motion. */
+static void shift_region(struct region *region, struct touch_log *recent, int shift)
 {
 	uint64_t iterations = shift * region->motion.clock.grain;
 
-	FOREACH(touch, trail->touches, trail->n_touches)
+	FOREACH(touch, recent->touches, recent->n_touches)
 		if (touch->serial < region->slip.agreed_serial && may_own(region, touch) &&
 		    (explains(region, touch, 0) ||
 		     (touch->address >= region->span.start && touch->address < region->span.end)))
@@ -166,9 +166,9 @@ static void shift_region(struct region *region, struct trail *trail, int shift)
 	region->motion.clock.origin -= iterations;
 }
 
-void region_follow(struct region *region, struct trail *trail, size_t n_new)
+void region_follow(struct region *region, struct touch_log *recent, size_t n_new)
 {
-	const struct touch *touches = trail->touches + trail->n_touches - n_new;
+	const struct touch *touches = recent->touches + recent->n_touches - n_new;
 	struct slip *slip = &region->slip;
 	unsigned hits = 0, earlier = slip->touches;
 	int shift;
@@ -186,7 +186,7 @@ void region_follow(struct region *region, struct trail *trail, size_t n_new)
 	}
 
 	if (hits > 0 && hits >= slip->touches - earlier) {
-		*slip = (struct slip){ .agreed_serial = trail->serial };
+		*slip = (struct slip){ .agreed_serial = recent->serial };
 		return;
 	}
 	slip->steps += slip->touches > earlier;
@@ -195,26 +195,26 @@ void region_follow(struct region *region, struct trail *trail, size_t n_new)
 
 	shift = elect_shift(slip);
 	if (shift)
-		shift_region(region, trail, shift);
-	*slip = (struct slip){ .agreed_serial = shift ? trail->serial : slip->agreed_serial };
+		shift_region(region, recent, shift);
+	*slip = (struct slip){ .agreed_serial = shift ? recent->serial : slip->agreed_serial };
 }
 
 /*
  * An index that is one off hardly bends a line, but hides a rotation for as long as it stays. A
- * long trail outweighs the new touches until region_follow() has renumbered it; a short one does
+ * long log outweighs the new touches until region_follow() has renumbered it; a short one does
  * not.
  */
-void region_settle(struct region *region, struct trail *trail)
+void region_settle(struct region *region, struct touch_log *recent)
 {
 	enum region_motion kind = region->motion.kind;
 	bool may_rotate = kind == REGION_MOTION_FIXED || kind == REGION_MOTION_ROTATING;
 
-	FOREACH(touch, trail->touches, trail->n_touches) {
+	FOREACH(touch, recent->touches, recent->n_touches) {
 		if (touch->address < region->span.start || touch->address >= region->span.end)
 			continue;
 		touch->index = arc_index(&region->motion.clock.arc, touch);
 		touch->placed = false;
-		touch->undated |= may_rotate && trail->steps < SHORT_TRAIL_STEPS;
+		touch->undated |= may_rotate && recent->steps < SHORT_TOUCH_LOG_STEPS;
 	}
 	region->motion.clock.arc = ARC_WHOLE;
 }

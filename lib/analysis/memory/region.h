@@ -42,8 +42,9 @@ struct region {
 
 /* Fills in all but the id, given the motion. `earlier` is the same region at the last fit, or NULL.
  */
-void region_describe(struct region *region, const struct extent *extent, const struct trail *trail,
-                     struct image *image, const struct region *earlier);
+void region_describe(struct region *region, const struct extent *extent,
+                     const struct touch_log *recent, struct image *image,
+                     const struct region *earlier);
 
 /* The ranges that some iterations will use, the main one first. Shares are weights. */
 #define REGION_RANGES_MAX 3
@@ -51,10 +52,10 @@ size_t region_predict(const struct region *region, uint64_t index, uint64_t coun
                       struct event_region ret[REGION_RANGES_MAX]);
 
 /* Checks the last `n_new` touches, and shifts the region in time if it has fallen out of step. */
-void region_follow(struct region *region, struct trail *trail, size_t n_new);
+void region_follow(struct region *region, struct touch_log *recent, size_t n_new);
 
 /* The boundary has moved: fixes the iteration of each of its touches while positions still hold. */
-void region_settle(struct region *region, struct trail *trail);
+void region_settle(struct region *region, struct touch_log *recent);
 
 /* The function that most of an extent's touches come from. */
 const struct function *extent_function(const struct extent *extent);

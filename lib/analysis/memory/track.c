@@ -97,13 +97,13 @@ static void gather_visits(struct track *track, int oldest)
 	}
 }
 
-void track_fill(struct track *track, const struct extent *extent, const struct trail *trail,
+void track_fill(struct track *track, const struct extent *extent, const struct touch_log *recent,
                 struct arc arc)
 {
 	size_t n = MIN(extent->n_touches, TRACK_POINTS);
 	int oldest = 0;
 
-	track->clock = (struct turn_clock){ trail->index, trail->count, arc };
+	track->clock = (struct turn_clock){ recent->index, recent->count, arc };
 	track->length = extent->span.end - extent->span.start;
 	track->n_points = 0;
 	for (size_t i = 0; i < n; i++) {

@@ -53,7 +53,7 @@ uint64_t arc_index(const struct arc *arc, const struct touch *touch);
 
 int64_t turn_clock_read(const struct turn_clock *clock, uint64_t index);
 
-void track_fill(struct track *track, const struct extent *extent, const struct trail *trail,
+void track_fill(struct track *track, const struct extent *extent, const struct touch_log *recent,
                 struct arc arc);
 
 /* The ends of the uniform body of some sorted values, without strays. There must be two. */

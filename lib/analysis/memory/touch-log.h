@@ -6,10 +6,10 @@
 #include "analysis/phase/walk.h"
 #include "model/step.h"
 
-#define TRAIL_TOUCHES 8192
+#define TOUCH_LOG_SIZE 8192
 
 /* How many of the oldest go when it is full. */
-#define TRAIL_TURNOVER 3072
+#define TOUCH_LOG_TURNOVER 3072
 
 #define PAGE_BYTES (4 * KIB)
 
@@ -35,7 +35,7 @@ struct touch {
 };
 
 /* Start from zeros. */
-struct trail {
+struct touch_log {
 	struct touch *touches; /* in any order, but for those of the last step */
 	size_t n_touches;
 	size_t capacity;
@@ -46,8 +46,8 @@ struct trail {
 	struct walker walker;
 };
 
-void trail_done(struct trail *trail);
+void touch_log_done(struct touch_log *recent);
 
 /* Returns how many touches it appended: dense steps are thinned, and so is one that finds no room.
  */
-size_t trail_add(struct trail *trail, const struct step *step);
+size_t touch_log_add(struct touch_log *recent, const struct step *step);

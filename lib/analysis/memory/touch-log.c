@@ -1,30 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-#include "analysis/memory/trail.h"
+#include "analysis/memory/touch-log.h"
 #include "util/array.h"
 #include "util/hash.h"
 
 /*
  * The samples taken from a step. The first steps give many, so that extents are known early. Later
- * ones give few, so that the trail spans several turns of a rotation.
+ * ones give few, so that the log spans several turns of a rotation.
  */
 #define STEP_SAMPLES_MIN 48
-#define STEP_SAMPLES_MAX (TRAIL_TURNOVER / SAMPLE_ACCESSES_MAX)
+#define STEP_SAMPLES_MAX (TOUCH_LOG_TURNOVER / SAMPLE_ACCESSES_MAX)
 
-void trail_done(struct trail *trail)
+void touch_log_done(struct touch_log *recent)
 {
-	free(trail->touches);
-	*trail = (struct trail){ 0 };
+	free(recent->touches);
+	*recent = (struct touch_log){ 0 };
 }
 
-static void forget_oldest(struct trail *trail)
+static void forget_oldest(struct touch_log *recent)
 {
-	uint64_t first = trail->serial - trail->n_touches + TRAIL_TURNOVER;
+	uint64_t first = recent->serial - recent->n_touches + TOUCH_LOG_TURNOVER;
 	size_t n = 0;
 
-	FOREACH(touch, trail->touches, trail->n_touches)
+	FOREACH(touch, recent->touches, recent->n_touches)
 		if (touch->serial >= first)
-			trail->touches[n++] = *touch;
-	trail->n_touches = n;
+			recent->touches[n++] = *touch;
+	recent->n_touches = n;
 }
 
 /* Neighbouring operands of one sample are one observation, and would pass for a dense spot. */
@@ -36,10 +36,10 @@ static struct touch *find_twin(struct touch *touches, size_t n, uint64_t address
 	return NULL;
 }
 
-static void add_sample(struct trail *trail, const struct step *step, const struct sample *sample,
-                       const struct move *moves)
+static void add_sample(struct touch_log *recent, const struct step *step,
+                       const struct sample *sample, const struct move *moves)
 {
-	struct touch *touches = trail->touches + trail->n_touches;
+	struct touch *touches = recent->touches + recent->n_touches;
 	uint64_t elapsed_ns = less_by(MIN(sample->time_ns, step->end_ns), step->start_ns);
 	double at = (double)elapsed_ns * step->count / (less_by(step->end_ns, step->start_ns) + 1);
 	size_t n = 0;
@@ -56,7 +56,7 @@ static void add_sample(struct trail *trail, const struct step *step, const struc
 				.address = access->address,
 				.function = sample->function,
 				.index = step->index + (uint64_t)at,
-				.serial = trail->serial++,
+				.serial = recent->serial++,
 				.site = access->site,
 				.phase = sample->phase,
 				.position = (at - (uint64_t)at) * UINT16_MAX,
@@ -70,21 +70,21 @@ static void add_sample(struct trail *trail, const struct step *step, const struc
 		touch->read |= access->read;
 		touch->write |= access->write;
 	}
-	trail->n_touches += n;
+	recent->n_touches += n;
 }
 
-size_t trail_add(struct trail *trail, const struct step *step)
+size_t touch_log_add(struct touch_log *recent, const struct step *step)
 {
-	size_t quota = MAX(STEP_SAMPLES_MIN, STEP_SAMPLES_MAX / (1 + trail->steps / 2));
+	size_t quota = MAX(STEP_SAMPLES_MIN, STEP_SAMPLES_MAX / (1 + recent->steps / 2));
 	size_t wanted = MIN(quota, step->n_samples), room = wanted * SAMPLE_ACCESSES_MAX;
-	uint64_t first = trail->serial;
+	uint64_t first = recent->serial;
 
-	trail->index = step->index + step->count;
-	trail->count = step->count;
-	trail->steps += step->n_samples > 0;
-	if (trail->n_touches + room > TRAIL_TOUCHES)
-		forget_oldest(trail);
-	if (ARRAY_RESERVE(trail->touches, trail->capacity, trail->n_touches + room) < 0)
+	recent->index = step->index + step->count;
+	recent->count = step->count;
+	recent->steps += step->n_samples > 0;
+	if (recent->n_touches + room > TOUCH_LOG_SIZE)
+		forget_oldest(recent);
+	if (ARRAY_RESERVE(recent->touches, recent->capacity, recent->n_touches + room) < 0)
 		return 0;
 
 	/* Selection sampling: each subset of the wanted size is equally likely. */
@@ -94,11 +94,11 @@ size_t trail_add(struct trail *trail, const struct step *step)
 		struct move moves[SAMPLE_ACCESSES_MAX] = { 0 };
 
 		for (size_t j = 0; j < sample->n_accesses; j++)
-			moves[j] = walker_move(&trail->walker, sample, &sample->accesses[j]);
+			moves[j] = walker_move(&recent->walker, sample, &sample->accesses[j]);
 		if (draw * (step->n_samples - i) >> 32 < wanted) {
-			add_sample(trail, step, sample, moves);
+			add_sample(recent, step, sample, moves);
 			wanted--;
 		}
 	}
-	return trail->serial - first;
+	return recent->serial - first;
 }

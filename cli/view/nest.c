@@ -50,6 +50,8 @@ static struct level *order_levels(const struct run_process *process)
 			open = &levels[placed++];
 			continue;
 		}
+		if (!open)
+			break;
 		for (const struct run_loop *parent = open->parent; open && open->loop != parent;)
 			open = parent ? open - 1 : NULL;
 	}

@@ -135,8 +135,8 @@ static bool follows_work(struct survey *survey, uint32_t start)
 			return true;
 		if (survey->queue[i] != slicer->head)
 			FOREACH_SOURCE(source, slicer, survey->queue[i])
-		if (slicer_holds(slicer, *source))
-			flood_add(survey, &n, *source);
+				if (slicer_holds(slicer, *source))
+					flood_add(survey, &n, *source);
 	}
 	return false;
 }
@@ -319,9 +319,9 @@ static void add_flag_tests(struct survey *survey, struct comparison exit)
 		if (!slicer_holds(slicer, to) || !raises(slicer, to, &exit))
 			continue;
 		FOREACH_SOURCE(from, slicer, to)
-		if (slicer_holds(slicer, *from) && survey->marks[*from] == 0 &&
-		    find_branch(slicer, *from, to, &comparison))
-			add_test(survey, *from, comparison, true);
+			if (slicer_holds(slicer, *from) && survey->marks[*from] == 0 &&
+			    find_branch(slicer, *from, to, &comparison))
+				add_test(survey, *from, comparison, true);
 	}
 }
 

@@ -48,7 +48,7 @@ static void place_blocks(struct slicer *slicer, const struct forest *forest)
 	uint8_t to = 0, from = 0;
 
 	FOREACH_SOURCE(source, slicer, hub)
-	to = MAX(to, slicer->blocks[*source].shared);
+		to = MAX(to, slicer->blocks[*source].shared);
 	FOREACH_EDGE(edge, &slicer->graph, hub)
 		from = MAX(from, slicer->blocks[edge->to].shared);
 	slicer->blocks[hub].depth = slicer->blocks[hub].shared = MIN(to, from);
@@ -285,8 +285,8 @@ static void walk_from(struct walk *walk, struct point point, struct term term)
 		end_way(walk, term, NULL, point);
 	if (point.block != walk->goal)
 		FOREACH_SOURCE(source, walk->slicer, point.block)
-	if (anywhere || is_way(walk->slicer, *source, point.block))
-		visit(walk, *source, term);
+			if (anywhere || is_way(walk->slicer, *source, point.block))
+				visit(walk, *source, term);
 }
 
 static struct walk walk_begin(struct slicer *slicer, uint32_t goal, struct term term)
@@ -339,8 +339,8 @@ static struct slice slice_past_head(struct slicer *slicer, bool within, struct t
 	struct walk walk = walk_begin(slicer, within ? slicer->head : SLICER_NO_BLOCK, term);
 
 	FOREACH_SOURCE(source, slicer, slicer->head)
-	if (slicer_holds(slicer, *source) == within)
-		visit(&walk, *source, term);
+		if (slicer_holds(slicer, *source) == within)
+			visit(&walk, *source, term);
 	return walk_finish(&walk);
 }
 

@@ -75,7 +75,7 @@ static inline bool slicer_works(const struct slicer *slicer, uint32_t block)
 uint32_t slicer_approach(const struct slicer *slicer);
 
 /* The block with its effects decoded. */
-const struct slicer_block *slicer_effects(struct slicer *slicer, uint32_t block);
+const struct slicer_block *slicer_effects(struct slicer *slicer, uint32_t index);
 
 #define FOREACH_SOURCE(source, slicer, to)                                     \
 	FOREACH(source, (slicer)->sources + (slicer)->blocks[to].first_source, \

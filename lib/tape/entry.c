@@ -10,7 +10,8 @@
 #include "tape/entry.h"
 #include <assert.h>
 
-#define NUMBER(tag, member) ((member) = coder_number(&coder->bytes, tag, member))
+#define NUMBER(tag, member) \
+	((member) = coder_number(&coder->bytes, tag, coder->bytes.out ? (member) : 0))
 #define OFFSET(tag, member, base) ((member) = coder_offset(&coder->bytes, tag, member, base))
 #define SIGNED(tag, member) OFFSET(tag, member, 0)
 #define REAL(tag, member) ((member) = coder_real(&coder->bytes, tag, member))

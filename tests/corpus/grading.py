@@ -9,8 +9,8 @@ from catalog import ROOT
 sys.path.append(str(ROOT / "tests/bench"))
 from truth import Event, Figures, boundaries, score_iterations, size  # noqa: E402
 
-# Boundaries are those of the true steps if they meet either bound. Any other loop of a nest misses
-# both by far. The second is for steps that are told in batches, or found from samples.
+# Boundaries are those of the true steps if they are as many, or nearly as many and mostly one to a
+# step. Any other loop of a nest misses both by far.
 FOUND_MIN, COUNT_ERROR_MAX = 0.8, 0.05
 
 
@@ -59,7 +59,8 @@ def centre(iteration: Event) -> int:
 
 
 def agree(figures: Figures) -> bool:
-    return bool(figures["found"] >= FOUND_MIN or figures["count_error"] <= COUNT_ERROR_MAX)
+    slack = 3 if figures["found"] >= FOUND_MIN else 1
+    return bool(figures["count_error"] <= slack * COUNT_ERROR_MAX)
 
 
 def within(times: list[int], others: list[int]) -> list[int]:
@@ -67,9 +68,11 @@ def within(times: list[int], others: list[int]) -> list[int]:
 
 
 def is_true_loop(claim: Claim, marks: list[int]) -> bool:
-    """Whether each of its rounds holds one mark. It need not last as long as the marks do."""
+    """Whether each of its rounds holds one mark. It need not run as long as the marks do."""
     bounds = within([claim.iterations[0]["start_ns"], *boundaries(claim.iterations)], marks)
-    return len(bounds) > 1 and agree(score_iterations(bounds, marks))
+    held = sum(len(within(marks, [it["start_ns"], it["end_ns"] - 1])) for it in claim.iterations)
+    error = abs(held / sum(it["count"] for it in claim.iterations) - 1)
+    return len(bounds) > 1 and agree(score_iterations(bounds, marks) | {"count_error": error})
 
 
 def true_codes(hits: str, marks: list[int]) -> set[str]:

@@ -100,8 +100,8 @@ static void take_hit(struct level *level, const struct record *hit)
 		checked(NULL);
 	level->hits_ns[level->n_hits++] = hit->time_ns;
 	level->first_ns = level->first_ns ?: hit->time_ns;
-	level->hit.in_a_row =
-		MAX(level->hit.in_a_row, follows ? ++level->hit.run : (level->hit.run = 1));
+	level->hit.run = follows ? level->hit.run + 1 : 1;
+	level->hit.in_a_row = MAX(level->hit.in_a_row, level->hit.run);
 	level->hit.marker = hit->mark.marker;
 	level->hit.time_ns = hit->time_ns;
 	level->hit.cpu_ns = 0;

@@ -15,7 +15,8 @@ BUILD = Path(os.environ.get("PHASED_BUILD", ROOT / "build")).resolve()
 PHASED = str(BUILD / "daemon/phased")
 WORKER = str(BUILD / "daemon/phased-worker")
 PHASECTL = str(BUILD / "cli/phasectl")
-PATIENCE_S = int(os.environ.get("PHASED_PATIENCE", 120))  # a guard against hangs, never a measurement
+# A guard against hangs, never a measurement.
+PATIENCE_S = int(os.environ.get("PHASED_PATIENCE", 120))
 
 
 def wait_for(condition, what):

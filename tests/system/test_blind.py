@@ -76,7 +76,7 @@ def test_a_budget_that_pays_for_too_little(tmp_path, spawn):
 
 def test_records_that_were_lost(tmp_path, spawn):
     log = tmp_path / "log"
-    run = spawn(PHASECTL, "run", "--no-bpf", "-o", log, "--", *SPIN)
+    run = spawn(PHASECTL, "run", "--no-bpf", "--budget", "20", "-o", log, "--", *SPIN)
     pid = wait_for(lambda: read_events(log, "status"), "stacks to fill the ring")[0]["pid"]
 
     def cpu_s():

@@ -72,7 +72,8 @@ def on_terminal(*arguments, until=None):
 def test_every_view_has_the_step_and_the_time_left(tmp_path):
     log = counted().save(tmp_path / "log")
     for view in (answer("eta", log), answer("top", log)["jobs"][0],
-                 answer("report", log)["programs"][0], answer("explain", "--loops", log)["loops"][0]):
+                 answer("report", log)["programs"][0],
+                 answer("explain", "--loops", log)["loops"][0]):
         assert (view["done"], view["total"], view["total_is_limit"]) == (412, 1000, False)
         assert view["remaining_ns"] == pytest.approx(58.8 * S, rel=0.01)
     for command in "eta", "top", "report":
@@ -203,7 +204,8 @@ def test_a_launchers_loop_ends_with_its_exec(tmp_path):
 def test_explain_shows_the_nest(tmp_path):
     log = training(5).save(tmp_path / "log")
     loops = answer("explain", "--loops", log)["loops"]
-    assert [(level["loop"], level["parent"], level["main"], level["rounds"]) for level in loops] == [
+    assert [(level["loop"], level["parent"], level["main"], level["rounds"])
+            for level in loops] == [
         (1, None, False, 5), (2, 1, True, 100), (4, 2, False, 700), (3, 1, False, 50)]
     text = phasectl("explain", "--loops", log).stdout
     assert "    train at train.py:40\n" in text and "not main: it runs within each step" in text
@@ -218,7 +220,8 @@ def test_a_cycle_of_parents_is_shown_flat():
 def test_a_level_can_be_chosen(tmp_path):
     log = training(5).save(tmp_path / "log")
     assert answer("report", log)["programs"][0]["loop"] == 2
-    for view in answer("report", "--loop", 3, log)["programs"][0], answer("explain", "--loop", 3, log):
+    for view in (answer("report", "--loop", 3, log)["programs"][0],
+                 answer("explain", "--loop", 3, log)):
         assert view["loop"] == 3 and view["median_ns"] == pytest.approx(50 * MS, rel=0.01)
     assert answer("diff", "--loop", 3, log, log)["b"]["loop"] == 3
     assert answer("eta", "--loop", 1, log)["remaining_ns"] == pytest.approx(12.5 * S, rel=0.01)

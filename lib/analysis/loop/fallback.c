@@ -173,12 +173,14 @@ void fallback_tick(struct fallback *fallback, uint64_t now_ns, bool thrifty)
 
 void fallback_finish(struct fallback *fallback, uint64_t now_ns)
 {
+	const struct recurrence *found = loop_in_waits(fallback) ?: loop_in_samples(fallback);
+
 	follow(fallback, now_ns);
-	if (!fallback->line.live)
+	if (!found || !fallback->line.live)
 		return;
 
 	line_settle(&fallback->line, fallback->reporter);
-	tell(fallback, loop_in_waits(fallback) ?: loop_in_samples(fallback), now_ns, true);
+	tell(fallback, found, now_ns, true);
 }
 
 double fallback_rate_hz(const struct fallback *fallback)

@@ -143,7 +143,7 @@ static void link_level(struct level *level, const struct chain *chain, bool comp
 {
 	struct level *parent = chain->n > 0 ? chain->levels[chain->n - 1] : NULL;
 
-	if (level_encloses(level, parent))
+	if (parent && level_encloses(level, parent))
 		chain->levels[0]->parent = NULL;
 	if (parent || complete)
 		level->parent = parent;

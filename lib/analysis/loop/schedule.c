@@ -101,7 +101,7 @@ static void add_batches(struct selection *selection, const struct levels *levels
 	FOREACH(entry, levels->items, levels->n) {
 		struct level *level = *entry;
 
-		if (level->count && level->verdict.kind == VERDICT_STEPS &&
+		if (level && level->count && level->verdict.kind == VERDICT_STEPS &&
 		    level_is_running(level) && level->parent && level->parent->repeats &&
 		    level_is_steady(level->parent))
 			add(selection, level);

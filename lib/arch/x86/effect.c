@@ -191,9 +191,12 @@ bool effect_decode(struct code function, uint32_t at, struct effect *ret)
 		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
 
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    general_register(operand->reg.value) >= 0)
-			ret->written |= 1U << general_register(operand->reg.value);
+		int written = operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+		                      ? general_register(operand->reg.value)
+		                      : -1;
+
+		if (written >= 0)
+			ret->written |= 1U << written;
 		if (i == 0) {
 			ret->target = terms[0];
 			ret->stored = terms[0].n_loads > 0 ? MIN(operand->size / 8, UINT8_MAX) : 0;

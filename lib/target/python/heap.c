@@ -100,7 +100,7 @@ bool py_read(struct py_heap *heap, uint64_t address, void *buffer, size_t size)
 
 uint64_t py_word(struct py_heap *heap, uint64_t object, int64_t offset)
 {
-	uint64_t word;
+	uint64_t word = 0;
 
 	return object && py_read(heap, object + offset, &word, sizeof(word)) ? word : 0;
 }
@@ -252,7 +252,7 @@ static void *copy_items(struct py_heap *heap, uint64_t object, size_t offset, si
                         size_t n_max, size_t *ret_n)
 {
 	CLEANUP(freep) void *items = NULL;
-	uint64_t n;
+	uint64_t n = 0;
 
 	if (!py_body(heap, object, &n, 1) || n > n_max)
 		return NULL;

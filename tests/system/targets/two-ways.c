@@ -6,25 +6,25 @@
 
 static volatile double sum;
 
-__attribute__((noipa)) static void add(void)
+__attribute__((noinline)) static void add(void)
 {
 	for (int i = 0; i < 2000000; i++)
 		sum += i;
 }
 
-__attribute__((noipa)) static void scale(void)
+__attribute__((noinline)) static void scale(void)
 {
 	for (int i = 0; i < 1000000; i++)
 		sum = sum / 2 + 1;
 }
 
-__attribute__((noipa)) static void solve_by_adding(void)
+__attribute__((noinline)) static void solve_by_adding(void)
 {
 	for (;;)
 		add();
 }
 
-__attribute__((noipa)) static void solve_by_scaling(void)
+__attribute__((noinline)) static void solve_by_scaling(void)
 {
 	for (;;)
 		scale();

@@ -201,7 +201,7 @@ int main(int argc, char **argv)
 	catalog_init(&catalog);
 	probe.space = space_new(pid, &probe.reader, &catalog, NULL);
 	live_set_rate(probe.live, RATE_HZ, true);
-	while (fgets(line, sizeof(line), stdin) &&
+	while (probe.space && fgets(line, sizeof(line), stdin) &&
 	       sscanf(line, "%15s %255s", command, argument) > 0)
 		answer(&probe, command, argument);
 

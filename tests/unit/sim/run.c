@@ -81,8 +81,9 @@ static void execute(struct sim *sim, uint64_t address)
 			continue;
 		marker->hits--;
 		sim->totals.hits++;
-		report(sim, (struct record){ .type = RECORD_MARK,
-		                             .mark = { marker->id, stack_pointer(sim) } });
+		report(sim, (struct record){
+				    .type = RECORD_MARK,
+				    .mark = { .marker = marker->id, .sp = stack_pointer(sim) } });
 	}
 }
 

@@ -45,8 +45,8 @@ struct sim_call {
 	bool in_turn;    /* or the next of them each time */
 	bool tight;      /* its work lies in the cache line of its start */
 	bool kernel;
-	bool epoch;   /* that is the program's name for its rounds */
-	bool counted; /* the image can read its count and total */
+	bool epoch;               /* that is the program's name for its rounds */
+	bool counted;             /* the image can read its count and total */
 	unsigned unreadable_from; /* but not from this round on; 0 for always */
 	unsigned doubles_from;    /* from this round on its counter moves by two; 0 for never */
 	enum function_role role;

@@ -57,7 +57,7 @@ START_TEST(other_addresses_have_none)
 {
 	struct source_line found;
 
-	ck_assert(!locate(dlsym(RTLD_DEFAULT, "qsort"), &found));
+	ck_assert(!locate(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &found));
 	ck_assert(!locate(&self, &found));
 }
 

@@ -76,8 +76,8 @@ static void tear_down(void)
 
 static void feed_task(enum record_type type, pid_t pid, pid_t ppid, const char *name)
 {
-	pipeline_feed(test.pipeline,
-	              &(struct record){ type, 0, pid, pid, .task = { ppid, false, name } });
+	pipeline_feed(test.pipeline, &(struct record){ type, 0, pid, pid,
+	                                               .task = { .ppid = ppid, .name = name } });
 }
 
 static void feed_sample(pid_t pid, uint64_t time_ns, struct record_sample sample)

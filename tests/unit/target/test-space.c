@@ -332,7 +332,7 @@ START_TEST(survives_damaged_files)
 		if (binary_open(fd, &binary) < 0)
 			continue;
 		for (int i = 0; i < 100; i++) {
-			uint64_t address = rng_below(&rng, original->end / 4);
+			uint64_t address = rng_below(&rng, original->end);
 
 			found += symbols_function_at(binary, address, &symbol);
 			symbols_variable_at(binary, address, &symbol);

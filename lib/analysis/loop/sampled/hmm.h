@@ -74,4 +74,4 @@ size_t hmm_seed(struct hmm *hmm, const struct window *window);
 /* Forgets where the thread is, and puts the boundary at the state that was seen most clearly. */
 void hmm_rewind(struct hmm *hmm);
 
-void hmm_add(struct hmm *hmm, const struct point *point, struct hmm_news *ret);
+void hmm_add(struct hmm *hmm, const struct point *sampled, struct hmm_news *ret);

@@ -79,7 +79,7 @@ static bool trial_run(struct trial *trial, struct hmm *hmm, const struct window 
 	}
 	return trial->skill.count >= RECURRENCE_ROUNDS_MIN && trial->gain > 0 &&
 	       trial->skill.mean >
-	               moments_margin(&trial->skill, NULL, 1 - exp(-RECURRENCE_EVIDENCE));
+	               moments_margin(&trial->skill, NULL, 1 - expf(-RECURRENCE_EVIDENCE));
 }
 
 /* Guesses come slowest first. A faster one wins by foreseeing more, or most of it by code alone. */

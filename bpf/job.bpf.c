@@ -421,6 +421,16 @@ static __always_inline bool outlet_of_timer(const void *context, struct thread *
 	return false;
 }
 
+/* REP, perhaps REX, and MOVS or STOS. Only that much of the kernel's code is told. */
+static bool kernel_copies(__u64 ip)
+{
+	__u8 bytes[3], code;
+
+	bpf_probe_read_kernel(bytes, sizeof(bytes), (const void *)ip);
+	code = ((bytes[1] & 0xf0) == 0x40 ? bytes[2] : bytes[1]) & ~1;
+	return bytes[0] == 0xf3 && (code == 0xa4 || code == 0xaa);
+}
+
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
@@ -462,6 +472,7 @@ int on_timer(struct bpf_perf_event_data *context)
 	sample->kernel = (context->regs.cs & 3) == 0;
 	sample->cpu_ns = cpu_ns < SAMPLE_CPU_MAX_NS ? cpu_ns : SAMPLE_CPU_MAX_NS;
 	sample->asleep = false;
+	sample->copying = sample->kernel && kernel_copies(context->regs.rip);
 	sample->off_rate = is_off_rate(outlet.view, cpu_ns, outlet.page->period_ns);
 	record_submit(&outlet, sample, thread->since_ns, false);
 	return 0;
@@ -496,7 +507,7 @@ __noinline int sample_sleep(__u64 place)
 		return 0;
 
 	sample->kernel = sample->asleep = true;
-	sample->off_rate = false;
+	sample->off_rate = sample->copying = false;
 	sample->cpu_ns = 0;
 	record_submit(&outlet, sample, thread->since_ns, false);
 	return 0;

@@ -92,6 +92,7 @@ struct wire_sample {
 	                    */
 	__u8 has_chain : 1;
 	__u8 asleep : 1;
+	__u8 copying : 1; /* in the kernel, at a repeated string instruction */
 	__u8 copies[] __attribute__((aligned(8))); /* the chain, and then the stack */
 };
 

@@ -44,6 +44,9 @@
 /* A parent whose loop its forks serve does at least this share of what one of them does. */
 #define SERVED_SHARE_MIN 0.005
 
+/* By when a parent has shown whether it has a loop, in the CPU time of its fork. */
+#define FORK_DOUBT_NS (4 * NS_PER_S)
+
 /* A sum of CPU time that decays from `time_ns` on. */
 struct recent {
 	double cpu_ns;
@@ -73,6 +76,7 @@ struct analysis {
 	pid_t forked_from;       /* 0 after an exec */
 	uint64_t parent_samples; /* when it was forked */
 	uint64_t n_samples;
+	uint64_t cpu_ns;
 	uint64_t last_sample_ns;
 	struct recent recent; /* with that of its forks */
 	bool bystander;       /* and without a loop */
@@ -202,6 +206,7 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 	}
 
 	analysis->n_samples++;
+	analysis->cpu_ns += sample->weight_ns;
 	analysis->unticked_cpu_ns += sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
 	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
@@ -332,11 +337,10 @@ static void demand_for_folding(const struct analysis *analysis, const struct lin
 }
 
 /* A loader or a pool's worker goes round once for each piece of work that its parent hands out. */
-static bool serves(const struct analysis *analysis, const struct analysis *parent)
+static bool may_serve(const struct analysis *analysis, const struct analysis *parent)
 {
-	return parent && detectors_main(parent->detectors) &&
-	       (double)less_by(parent->n_samples, analysis->parent_samples + 1) >
-	               SERVED_SHARE_MIN * (double)analysis->n_samples;
+	return parent && (double)less_by(parent->n_samples, analysis->parent_samples + 1) >
+	                         SERVED_SHARE_MIN * (double)analysis->n_samples;
 }
 
 /* Why the process's loops would be no steps, or NULL. A launcher has the rhythm of its ranks. */
@@ -347,12 +351,20 @@ static const char *why_no_steps(const struct analysis *analysis, const struct an
 
 	if (*analysis->job->options.marker)
 		return NULL;
-	if (serves(analysis, parent))
+	if (may_serve(analysis, parent) && detectors_main(parent->detectors))
 		return "it serves the loop of its parent";
-	if (line && line->told.method == LOOP_METHOD_WAITS &&
-	    cpu_ns < BYSTANDER_SHARE * busiest->looping_ns)
+	if (line && line->told.total == 0 && cpu_ns < BYSTANDER_SHARE * busiest->looping_ns)
 		return "it only keeps time with a busier process";
 	return NULL;
+}
+
+static enum standing standing_of(const struct analysis *analysis, const struct analysis *parent)
+{
+	if (analysis->bystander)
+		return STANDING_BYSTANDER;
+	return parent && analysis->cpu_ns < FORK_DOUBT_NS && !detectors_exhausted(parent->detectors)
+	               ? STANDING_FORK
+	               : STANDING_OWN;
 }
 
 static void tick_detectors(struct analysis *analysis, const struct analysis *parent,
@@ -370,7 +382,7 @@ static void tick_detectors(struct analysis *analysis, const struct analysis *par
 		stall_loop_void(analysis->stall);
 		analysis->reporter.longest = (struct line){ 0 };
 	} else {
-		detectors_tick(analysis->detectors, now_ns, analysis->bystander, budget);
+		detectors_tick(analysis->detectors, now_ns, standing_of(analysis, parent), budget);
 	}
 
 	if (analysis->had_loop && !detectors_main(analysis->detectors)) {

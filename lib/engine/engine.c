@@ -15,8 +15,8 @@
 #define RATE_STEP 1.2
 #define RATE_HOLD_NS (500 * NS_PER_MS)
 
-/* With less than this share of the rate that it asks for, a search may fail for that alone. */
-#define STARVED_SHARE 0.25
+/* At a lower rate, a search may fail for that alone. */
+#define STARVED_HZ 15.0
 
 /* More processes may share few cores, and ticks by the clock would then cost more than they earn.
  */
@@ -337,7 +337,7 @@ static void meet_demand(struct engine *engine, const struct demand *demand)
 	const struct demand *asked = demand->rate_hz > 0 ? demand : &idle;
 	double rate_hz = budget_rate_hz(&engine->budget, asked);
 
-	engine->job.starved = rate_hz < STARVED_SHARE * asked->rate_hz;
+	engine->job.starved = rate_hz < fmin(STARVED_HZ, asked->rate_hz);
 	set_rate(engine, rate_hz, asked->stacks,
 	         rate_hz < asked->rate_hz           ? "budget"
 	         : asked->urgency != URGENCY_STEADY ? "learning"

@@ -66,6 +66,7 @@ struct record_sample {
 	bool is_32_bit;
 	bool memory_only; /* from an event that samples loads or stores, not code */
 	bool asleep;      /* taken as the thread went to sleep, for its stack alone */
+	bool not_copying; /* in the kernel, it is known to be at no string instruction */
 
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
 	const uint8_t *stack;      /* a copy from the stack pointer up */

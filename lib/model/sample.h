@@ -79,7 +79,7 @@ struct sample {
 	bool memory_only;
 	bool asleep;
 	bool spinning; /* in a function that spins, or called by one */
-	bool copying;  /* at a repeated string instruction; only for the session */
+	bool copying;  /* perhaps at a string instruction; only for the session */
 	uint8_t n_accesses;
 	uint8_t n_branches;
 	struct instruction_mix mix;

@@ -31,6 +31,14 @@
 #define WAITING_SHARE 0.4
 #define WAITING_NS (500 * NS_PER_MS)
 
+/* Any rounds look alike when a reading spans so many. So a watchpoint times them for a while first.
+ */
+#define BLURRED_ROUNDS 3
+#define BLURRED_ROUND_MIN_NS (20 * NS_PER_US)
+#define BLURRED_ROUND_MAX_NS (4 * NS_PER_MS)
+#define TRIAL_ROUNDS 160
+#define TRIAL_MIN_NS (400 * NS_PER_MS)
+
 /* A watchpoint is given up once copies have taken this share of the time, and this long in all. */
 #define HARM_SHARE 0.02
 #define HARM_NS (60 * NS_PER_MS)
@@ -43,7 +51,8 @@ struct poll {
 		POLL_GIVEN_UP,
 	} state;
 	bool wake;
-	uint64_t since_ns;
+	uint64_t armed_ns;
+	uint64_t since_ns; /* that, or the end of the latest break */
 	uint64_t due_ns;
 
 	struct bracket bracket; /* zeros before the first reading */
@@ -57,6 +66,8 @@ struct poll {
 	uint64_t sampled_ns;
 	double harm_ns; /* beyond HARM_SHARE */
 	bool harmful;
+	uint64_t trial_ns;   /* how long a trial is to last; 0 while none is needed */
+	uint64_t watched_ns; /* since when; 0 for never */
 };
 
 struct polls {
@@ -80,7 +91,8 @@ static void tell(struct polls *polls, const struct poll *poll, uint64_t time_ns,
 static void stop_watching(struct polls *polls, struct poll *poll)
 {
 	breakpoints_clear(live_breakpoints(polls->live), poll->request.id);
-	poll->harmful = true;
+	poll->harmful |= poll->harm_ns > HARM_NS || poll->watched_ns == 0;
+	polls->paid_ns = MIN(polls->paid_ns, poll->due_ns);
 	poll->state = poll->has_count ? POLL_READING : POLL_GIVEN_UP;
 	poll->bracket = (struct bracket){ 0 };
 	if (poll->state == POLL_GIVEN_UP)
@@ -91,16 +103,33 @@ static void stop_watching(struct polls *polls, struct poll *poll)
 static void start_watching(struct polls *polls, struct poll *poll)
 {
 	poll->state = POLL_WATCHING;
+	poll->watched_ns = 0;
 	if (breakpoints_set(live_breakpoints(polls->live), &poll->request) < 0)
 		stop_watching(polls, poll);
+	poll->watched_ns = clock_ns(CLOCK_MONOTONIC);
 	breakpoints_wake(live_breakpoints(polls->live), poll->request.id, poll->wake);
 }
 
-/* What the kernel does is not seen. In the jobs that spend long there, about half is copying. */
+/* Samples come late, so only the time up to the latest counts. */
+static bool mostly_waits(const struct poll *poll)
+{
+	uint64_t span_ns = less_by(poll->sampled_ns, poll->since_ns);
+
+	return span_ns > WAITING_NS && (double)poll->cpu_ns < WAITING_SHARE * (double)span_ns;
+}
+
+static bool needs_watching(const struct poll *poll, uint64_t now_ns)
+{
+	if (poll->harmful || poll->harm_ns > HARM_NS)
+		return false;
+	return !poll->has_count || mostly_waits(poll) ||
+	       (poll->trial_ns &&
+	        (!poll->watched_ns || now_ns < poll->watched_ns + poll->trial_ns));
+}
+
 static void note_sample(void *context, const struct sample *sample)
 {
 	struct polls *polls = context;
-	double copying = sample->kernel ? 0.5 : sample->copying;
 
 	polls->cores *= exp(-(double)less_by(sample->time_ns, polls->sampled_ns ?: UINT64_MAX) /
 	                    SAVINGS_NS);
@@ -116,9 +145,10 @@ static void note_sample(void *context, const struct sample *sample)
 		poll->sampled_ns = sample->time_ns;
 		if (poll->state != POLL_WATCHING)
 			continue;
-		poll->harm_ns += copying * sample->weight_ns - HARM_SHARE * (double)elapsed_ns;
+		poll->harm_ns += (double)sample->copying * sample->weight_ns -
+		                 HARM_SHARE * (double)elapsed_ns;
 		poll->harm_ns = fmax(poll->harm_ns, -(double)HARM_NS);
-		if (poll->harm_ns > HARM_NS)
+		if (!needs_watching(poll, sample->time_ns))
 			stop_watching(polls, poll);
 	}
 }
@@ -160,7 +190,9 @@ int polls_set(struct polls *polls, const struct marker_request *request)
 
 	if (!poll)
 		return -ENOMEM;
-	*poll = (struct poll){ .request = *request, .since_ns = now_ns, .due_ns = now_ns };
+	*poll = (struct poll){
+		.request = *request, .armed_ns = now_ns, .since_ns = now_ns, .due_ns = now_ns
+	};
 	return 0;
 }
 
@@ -243,6 +275,9 @@ static bool make_hits(struct polls *polls, struct poll *poll, uint64_t rounds, u
 		rounds = poll->request.hits;
 		spacing_ns = 0;
 	}
+	if (rounds >= BLURRED_ROUNDS && !poll->trial_ns && spacing_ns > BLURRED_ROUND_MIN_NS &&
+	    spacing_ns < BLURRED_ROUND_MAX_NS && now_ns < poll->armed_ns + TRIAL_MIN_NS)
+		poll->trial_ns = MAX((uint64_t)(TRIAL_ROUNDS * spacing_ns), TRIAL_MIN_NS);
 	for (; rounds-- > 0 && poll->request.hits > 0; poll->request.hits--)
 		tell(polls, poll,
 		     poll->bracket.boundary_ns - (uint64_t)(spacing_ns * (double)rounds),
@@ -297,14 +332,6 @@ static bool take_reading(struct polls *polls, struct poll *poll, uint64_t now_ns
 	return make_hits(polls, poll, rounds, now_ns);
 }
 
-/* Samples come late, so only the time up to the latest counts. */
-static bool mostly_waits(const struct poll *poll)
-{
-	uint64_t span_ns = less_by(poll->sampled_ns, poll->since_ns);
-
-	return span_ns > WAITING_NS && (double)poll->cpu_ns < WAITING_SHARE * (double)span_ns;
-}
-
 static struct poll *first_due(const struct polls *polls)
 {
 	struct poll *first = NULL;
@@ -333,8 +360,8 @@ bool polls_run(struct polls *polls)
 		uint64_t began_ns = clock_ns(CLOCK_MONOTONIC), next_ns;
 
 		wake |= take_reading(polls, poll, began_ns) && poll->wake;
-		if (poll->bracket.looked_ns >= now_ns && poll->request.hits > 0 && !poll->harmful &&
-		    mostly_waits(poll))
+		if (poll->has_count && poll->bracket.looked_ns >= now_ns &&
+		    poll->request.hits > 0 && needs_watching(poll, now_ns))
 			start_watching(polls, poll);
 		next_ns =
 			poll->bracket.looked_ns >= now_ns

@@ -43,7 +43,7 @@ static struct normal cut_tails(struct normal prior, double high)
 	};
 }
 
-/* Times count back from the look. A pause counts for little in the period and its scatter. */
+/* Times count back from the look. One long round is a pause, and says nothing of the pace. */
 static double follow(struct bracket *bracket, double last, double looked, double n)
 {
 	double period = bracket->period_ns, scatter = bracket->scatter_ns;
@@ -51,8 +51,13 @@ static double follow(struct bracket *bracket, double last, double looked, double
 	struct normal found = cut_tails(prior, fmin(looked, period + 2 * scatter));
 	double late = CLAMP(prior.mean - found.mean, -n * period, n * period);
 	double excess = (late * late + found.variance - prior.variance) / n;
+	bool paused = late > 4 * sqrt(prior.variance) && !bracket->paused;
 
 	bracket->variance = found.variance;
+	bracket->paused = paused;
+	if (paused)
+		return found.mean;
+
 	bracket->period_ns += SMOOTHING * late / n;
 	bracket->scatter_ns = sqrt(fmax(scatter * scatter + SMOOTHING * excess, 0));
 	bracket->scatter_ns = CLAMP(bracket->scatter_ns, SPACING_MIN / 2 * period, period);

@@ -12,6 +12,7 @@ struct bracket {
 	double period_ns;     /* 0 while unknown */
 	double scatter_ns;    /* of a round's length */
 	double variance;      /* of the latest boundary */
+	bool paused;          /* in the round before it */
 };
 
 /* A look has found that so many more have ended. Returns the time between them. */

@@ -111,6 +111,8 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 		ret->spinning |= plan->spins;
 		ret->copying = plan->copies;
 	}
+	if (raw->kernel)
+		ret->copying = !raw->not_copying;
 	if (raw->has_address && raw->address != 0)
 		add_precise_access(raw, ret);
 	else if (plan && raw->registers)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/announce.h"
 #include "analysis/loop/count.h"
-#include "util/hash.h"
 #include "util/text.h"
 #include <limits.h>
 
@@ -67,7 +66,7 @@ static void announce(const struct announcement *announcement, struct level *leve
 	struct event_loop loop = describe(announcement, level);
 	struct where where;
 
-	level->line.body = level->callee ? hash_pair(level->loop.function->code, level->callee) : 0;
+	level->line.body = level_body(level);
 	level->line.since_ns = level->entered_ns;
 	if (final || line_has_news(&level->line, &loop, announcement->now_ns)) {
 		add_where(announcement->image, level, &where, &loop);

@@ -35,6 +35,16 @@ void count_free(struct count *count)
 	free(count);
 }
 
+void count_inherit(struct count *count, const struct count *other)
+{
+	memcpy(count->seen_code, other->seen_code, sizeof(count->seen_code));
+	memcpy(count->earlier_code, other->seen_code, sizeof(count->seen_code));
+	count->n_all_samples = other->n_all_samples;
+	count->novelty = other->novelty;
+	count->parts = other->parts;
+	count->inherited = true;
+}
+
 void count_sample(struct count *count, const struct sample *sample, uint64_t branch)
 {
 	uint64_t hash = hash_u64(sample->function->code);

@@ -39,6 +39,7 @@ struct count {
 	unsigned rereads;     /* since then */
 	unsigned parts;       /* the hits that make one round */
 	unsigned part;
+	bool inherited;      /* from a main loop, which has settled that */
 	enum mark_kind kind; /* this and the next are of the latest hit */
 	uint64_t rounds_read;
 
@@ -69,6 +70,9 @@ struct count {
 int count_new(struct control *control, const struct marker_request *request, struct instant now,
               struct count **ret);
 void count_free(struct count *count);
+
+/* For a loop with the same body: what the other has run is no new code. */
+void count_inherit(struct count *count, const struct count *other);
 
 /* `branch` tells apart the ways through the body that lead to one function, or is 0. */
 void count_sample(struct count *count, const struct sample *sample, uint64_t branch);

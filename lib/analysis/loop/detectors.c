@@ -224,11 +224,16 @@ static void tick_trackers(struct detectors *detectors, uint64_t now_ns, bool bys
 	tracker_follow(busy, of_busy, NULL, now_ns, budget);
 }
 
-void detectors_tick(struct detectors *detectors, uint64_t now_ns, bool bystander,
+void detectors_tick(struct detectors *detectors, uint64_t now_ns, enum standing standing,
                     const struct marker_budget *budget)
 {
 	struct marker_budget for_markers = *budget;
+	bool bystander = standing == STANDING_BYSTANDER;
 	const struct tracker *leading;
+
+	if (tracker_of(detectors, detectors->pid))
+		detectors->trackers[MAIN_THREAD]->confidence_max =
+			standing == STANDING_FORK ? CONFIDENCE_IN_DOUBT : 1;
 
 	/* Counting is cheap, so it is the last thing to save on. */
 	detectors->suspended = NULL;

@@ -31,8 +31,13 @@ void detectors_sample(struct detectors *detectors, const struct sample *sample,
 /* Takes MARK, WAIT, GAP and the EXIT of threads. */
 void detectors_record(struct detectors *detectors, const struct record *record);
 
-/* A bystander does next to none of the job's work. */
-void detectors_tick(struct detectors *detectors, uint64_t now_ns, bool bystander,
+enum standing {
+	STANDING_OWN,
+	STANDING_FORK,      /* it may yet turn out to serve its parent's loop */
+	STANDING_BYSTANDER, /* it does next to none of the job's work */
+};
+
+void detectors_tick(struct detectors *detectors, uint64_t now_ns, enum standing standing,
                     const struct marker_budget *budget);
 
 /* Loses every loop and stops looking, until the next tick. */

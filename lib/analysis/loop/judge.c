@@ -32,9 +32,14 @@ struct cluster {
 	double low;
 };
 
-/* Sorts the values. They are among `n` in all, and the others lie in no window. */
-static struct cluster find_cluster(double *values, size_t n_values, size_t n, double width_max)
+/*
+ * Sorts the values. They are among `n` in all, and the others lie in no window. New code asks more
+ * of those that are to pass, and makes none fail.
+ */
+static struct cluster find_cluster(double *values, size_t n_values, size_t n, double width_max,
+                                   double novelty)
 {
+	double allowed = fmax(width_max * (1 - novelty), 2 * LENGTH_NOISE);
 	struct cluster best = { 0 };
 	size_t most = 0;
 
@@ -52,7 +57,9 @@ static struct cluster find_cluster(double *values, size_t n_values, size_t n, do
 
 		for (size_t low = 0; low + m <= n_values; low++)
 			width = MIN(width, values[low + m - 1] - values[low]);
-		q = ALIKE_SHARE * fmax(width, LENGTH_NOISE) / width_max;
+		if (width > allowed)
+			break;
+		q = ALIKE_SHARE * fmax(width, LENGTH_NOISE) / allowed;
 		best.support = fmax(best.support,
 		                    (double)(n - 1) * stats_divergence((double)m / (double)n, q));
 	}
@@ -71,11 +78,6 @@ static double log_length(const struct round *round)
 	return log_of(round->length_ns);
 }
 
-static double width_of(const struct evidence *evidence, double factor)
-{
-	return fmax(log(factor) * (1 - evidence->novelty), 2 * LENGTH_NOISE);
-}
-
 static struct cluster cluster_lengths(const struct evidence *evidence, bool busy)
 {
 	double values[EVIDENCE_ROUNDS];
@@ -84,7 +86,7 @@ static struct cluster cluster_lengths(const struct evidence *evidence, bool busy
 	FOREACH(round, evidence->rounds, evidence->n_rounds)
 		if (!round->novel && (!busy || round->busy_ns >= ROUND_MIN_NS))
 			values[n++] = log_of(busy ? round->busy_ns : round->length_ns);
-	return find_cluster(values, n, evidence->n_rounds, width_of(evidence, ALIKE_FACTOR));
+	return find_cluster(values, n, evidence->n_rounds, log(ALIKE_FACTOR), evidence->novelty);
 }
 
 static double gradual_support(const struct evidence *evidence)
@@ -98,7 +100,8 @@ static double gradual_support(const struct evidence *evidence)
 		if (!round->novel && fabs(change) <= log(GRADUAL_FACTOR))
 			values[n++] = change;
 	}
-	return find_cluster(values, n, evidence->n_rounds - 1, width_of(evidence, GRADUAL_FACTOR))
+	return find_cluster(values, n, evidence->n_rounds - 1, log(GRADUAL_FACTOR),
+	                    evidence->novelty)
 	        .support;
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/loop/line.h"
 #include "model/image.h"
 #include "util/clock.h"
+#include "util/hash.h"
 
 #define LEVEL_CALLERS 7
 
@@ -75,4 +76,10 @@ static inline bool level_encloses(const struct level *outer, const struct level 
 	while (inner && inner->parent != outer)
 		inner = inner->parent;
 	return inner && outer;
+}
+
+/* Is equal for loops of one function that mostly call the same one. 0 where there is none. */
+static inline uint64_t level_body(const struct level *level)
+{
+	return level->callee ? hash_pair(level->loop.function->code, level->callee) : 0;
 }

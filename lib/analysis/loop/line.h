@@ -27,7 +27,7 @@ struct boundary {
 /* Start from zeros. */
 struct line {
 	bool live;
-	uint64_t body;     /* is equal for loops of one function that call the same one; else 0 */
+	uint64_t body;     /* as by level_body() */
 	uint64_t since_ns; /* the loop has run at least from then on; 0 where that is unknown */
 	struct event_loop told; /* the latest event, without what it pointed to but the verdict */
 	uint64_t told_ns;

@@ -157,6 +157,8 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	uint64_t sp = record->mark.sp;
 	bool own = sp == 0 || (sp > level->sp_low && sp < level->sp_high);
 
+	if (record->mark.kind != level->count->kind)
+		counter_break(&level->count->counter);
 	level->count->kind = record->mark.kind;
 	level->count->rounds_read = record->mark.rounds;
 	if (record->mark.kind == MARK_GIVEN_UP)
@@ -274,8 +276,9 @@ static void look_for_cycle(struct tracker *tracker, struct level *level, struct 
 	bool full = evidence->n_rounds == EVIDENCE_ROUNDS;
 	struct cycle cycle;
 
-	if (is_by_name(tracker) || level->count->parts > 1 || level->verdict.kind == VERDICT_HOT ||
-	    (steps && level->count->n_hits > COUNT_HITS) || counter_agrees(&level->count->counter))
+	if (is_by_name(tracker) || level->count->parts > 1 || level->count->inherited ||
+	    level->verdict.kind == VERDICT_HOT || (steps && level->count->n_hits > COUNT_HITS) ||
+	    counter_agrees(&level->count->counter))
 		return;
 
 	cycle = cycle_find(evidence);
@@ -306,6 +309,11 @@ static void judge_level(struct tracker *tracker, struct level *level, struct ins
 
 	weigh(level, now, &evidence);
 	look_for_cycle(tracker, level, now, &evidence);
+
+	/* Estimated times are too rough to speak against what has been accepted. */
+	if (level == tracker->main && level->count->kind == MARK_ESTIMATED &&
+	    level->verdict.kind == VERDICT_UNLIKE)
+		level->verdict.kind = VERDICT_PENDING;
 
 	/* One that a full record of rounds leaves undecided makes room for others. */
 	if (is_by_name(tracker) ||
@@ -450,6 +458,10 @@ static void arm(struct tracker *tracker, struct level *level, uint64_t now_ns)
 	if (r >= 0) {
 		tracker->counted[tracker->n_counted++] = level;
 		level->verdict = (struct verdict){ .kind = VERDICT_SILENT };
+		if (tracker->main && level_body(level) &&
+		    level_body(level) == level_body(tracker->main) &&
+		    !level_encloses(level, tracker->main) && !level_encloses(tracker->main, level))
+			count_inherit(level->count, tracker->main->count);
 	} else if (tracker->n_counted > 0) {
 		level->retry_ns = now_ns + (REST_NS << REST_DOUBLINGS_MAX);
 	} else if (r == -EOPNOTSUPP || r == -EACCES) {

@@ -122,6 +122,7 @@ static void give_sample(const struct wire_sample *wire, const struct record_sink
 		.period_ns = wire->cpu_ns,
 		.kernel = wire->kernel,
 		.asleep = wire->asleep,
+		.not_copying = !wire->copying,
 		.is_32_bit = wire->is_32_bit,
 		.registers = wire->has_registers ? (const uint64_t *)wire->registers : NULL,
 		.stack = wire->stack_size > 0 ? wire->copies + chain_size : NULL,

@@ -80,7 +80,7 @@ START_TEST(rounds_that_vary_fivefold_are_no_steps_in_mostly_new_code)
 		round->length_ns = round->busy_ns = 1e7 * pow(5, rng_uniform(&rng));
 	ck_assert_int_eq(judge(&varied).kind, VERDICT_STEPS);
 	varied.novelty = 0.7;
-	ck_assert_int_eq(judge(&varied).kind, VERDICT_UNLIKE);
+	ck_assert_int_eq(judge(&varied).kind, VERDICT_PENDING);
 }
 END_TEST
 

@@ -40,7 +40,7 @@
 #define TRIAL_MIN_NS (400 * NS_PER_MS)
 
 /* A watchpoint is given up once copies have taken this share of the time, and this long in all. */
-#define HARM_SHARE 0.02
+#define HARM_SHARE 0.01
 #define HARM_NS (60 * NS_PER_MS)
 
 struct poll {

@@ -13,7 +13,7 @@
 #define SEARCH_HZ 100.0
 
 /* Enough to see a loop end, and to keep phases and regions current. */
-#define CALM_HZ 50.0
+#define CALM_HZ 40.0
 
 #define TICK_BUSY_NS (50 * NS_PER_MS)
 #define TICK_CALM_NS (250 * NS_PER_MS)

@@ -46,6 +46,7 @@ sources = files(
   'memory/slide.c',
   'memory/track.c',
   'memory/touch-log.c',
+  'phase/calls.c',
   'phase/division.c',
   'phase/fold.c',
   'phase/hotspots.c',

@@ -4,6 +4,7 @@
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
 #include "analysis/health/stall.h"
+#include "analysis/phase/calls.h"
 #include "analysis/phase/hotspots.h"
 #include "engine/backlog.h"
 #include "engine/course.h"
@@ -27,7 +28,7 @@
 
 #define STATUS_SEARCHING_NS NS_PER_S
 #define STATUS_TRACKING_NS (2 * NS_PER_S)
-#define PROFILE_PHASES 12
+#define PROFILE_PHASES 17 /* all the parts of a step, and its sleep */
 
 /* A new loop's phases and regions are learnt at this rate, for a time and a number of steps. */
 #define FOLD_HZ 600.0
@@ -71,6 +72,7 @@ struct analysis {
 	struct apply *apply;
 	struct hindrances hindrances;
 	struct hotspots hotspots;
+	struct calls calls;
 
 	uint64_t command;        /* a hash */
 	pid_t forked_from;       /* 0 after an exec */
@@ -166,6 +168,7 @@ void analysis_free(struct analysis *analysis)
 	stall_free(analysis->stall);
 	backlog_done(&analysis->backlog);
 	hotspots_done(&analysis->hotspots);
+	calls_done(&analysis->calls);
 	free(analysis);
 }
 
@@ -200,6 +203,8 @@ void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
 void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack)
 {
+	struct sample named;
+
 	if (sample->asleep) {
 		detectors_sample(analysis->detectors, sample, stack);
 		return;
@@ -211,7 +216,9 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 	analysis->last_sample_ns = sample->time_ns;
 	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
 	analysis_credit(analysis, sample);
-	backlog_add(&analysis->backlog, sample);
+	named = *sample;
+	named.call = stack ? calls_add(&analysis->calls, stack) : NULL;
+	backlog_add(&analysis->backlog, &named);
 	account_sample(analysis->account, sample);
 	stall_sample(analysis->stall, sample);
 	hotspots_sample(&analysis->hotspots, sample, stack);

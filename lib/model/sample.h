@@ -28,6 +28,7 @@ struct function {
 	const char *library;    /* the file's path, or NULL */
 	const char *debug_file; /* the path of a missing file that would name it, or NULL */
 	bool named;             /* by a symbol */
+	bool system;            /* of the C library, or of a runtime such as OpenMP's */
 	bool interpreted; /* its bounds are those of its bytecode, and `library` is its source */
 	unsigned line;    /* where an interpreted one begins */
 	enum function_role role;
@@ -66,12 +67,15 @@ struct instruction_mix {
 };
 
 /* Plain data, so analysers may keep copies. */
+struct call;
+
 struct sample {
 	uint64_t time_ns;
 	uint64_t ip;
 	uint64_t code; /* the ip plus a constant for each file, page-aligned, that undoes ASLR */
 	const struct function *function;    /* never NULL */
 	const struct function *interpreted; /* the innermost such on its stack, where known */
+	const struct call *call;            /* set by the engine, where there was a stack */
 	uint64_t phase;                     /* 0 until the phase analyser has set it */
 	pid_t tid;
 	uint32_t weight_ns; /* the CPU time that it stands for; 0 if memory_only or asleep */

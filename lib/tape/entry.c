@@ -113,6 +113,7 @@ static void code_function(struct entry_coder *coder, struct function *function)
 	NUMBER(8, function->interpreted);
 	TEXT(9, function->debug_file);
 	NUMBER(10, function->line);
+	NUMBER(11, function->system);
 }
 
 static void code_access(struct entry_coder *coder, struct access *access)

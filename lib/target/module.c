@@ -128,5 +128,6 @@ const struct function *module_function(struct module *module, uint64_t start)
 		free(function);
 		return &module->rest;
 	}
+	function->system = module->runtime != RUNTIME_NONE;
 	return *slot = function;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/memory/touch-log.h"
+#include "analysis/phase/calls.h"
 #include "util/array.h"
 #include "util/hash.h"
 
@@ -54,7 +55,7 @@ static void add_sample(struct touch_log *recent, const struct step *step,
 			touch = &touches[n++];
 			*touch = (struct touch){
 				.address = access->address,
-				.function = sample->function,
+				.function = sample_owner(sample),
 				.index = step->index + (uint64_t)at,
 				.serial = recent->serial++,
 				.site = access->site,

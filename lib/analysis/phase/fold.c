@@ -56,7 +56,7 @@ static size_t add_points(struct fold *fold, const struct step *step)
 
 		if (!sample->memory_only)
 			points[added++] = (struct fold_point){
-				.ip = sample->ip,
+				.ip = fold_ip(sample),
 				.function = sample->function,
 				.step = fold->steps,
 				.position = (time_ns - step->start_ns) * scale,

@@ -4,6 +4,7 @@
 /* The samples of recent steps laid over each other, and the parts of the step that this shows. */
 
 #include "analysis/phase/table.h"
+#include "util/hash.h"
 
 #define FOLD_POINTS 4096
 #define FOLD_UNITS_MAX 1024
@@ -12,8 +13,19 @@
 /* A step adds at most this many points. */
 #define FOLD_STEP_POINTS_MAX 1024
 
+/* User addresses end below this bit. Above it a point has a hash of its home, or 0 without one. */
+#define FOLD_HOME_SHIFT 52
+
+/* So a library's kernel is other code for each Python function that calls it. */
+static inline uint64_t fold_ip(const struct sample *sample)
+{
+	const struct function *home = sample_home(sample);
+
+	return sample->ip | (home ? (hash_u64(home->code) | 1) << FOLD_HOME_SHIFT : 0);
+}
+
 struct fold_point {
-	uint64_t ip; /* first, for sorting */
+	uint64_t ip; /* by fold_ip(); first, for sorting */
 	const struct function *function;
 	uint16_t step;     /* counts steps that added points, and wraps */
 	uint16_t peers;    /* the points of its step */

@@ -26,7 +26,9 @@ struct label function_label(const struct function *function)
 	const char *offset = strrchr(function->name, '+');
 	struct label label;
 
-	if (function->named || !function->library || !offset)
+	if (function->interpreted && function->library && streq(function->name, "<module>"))
+		text_copy(label.text, sizeof(label.text), basename(function->library));
+	else if (function->named || !function->library || !offset)
 		text_copy(label.text, sizeof(label.text), function->name);
 	else
 		snprintf(label.text, sizeof(label.text), "%.*s%.*s", NAME_WIDTH,
@@ -41,6 +43,90 @@ static struct label brief_label(const struct function *function)
 	                                             : library_label(function);
 }
 
+/* The samples whose path has that home, and goes through that function unless it is NULL. */
+static uint64_t samples_under(const struct profile *profile, const struct function *home,
+                              const struct function *function)
+{
+	uint64_t samples = 0;
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS) {
+		const struct call *call =
+			entry->call && entry->call->home == home ? entry->call : NULL;
+
+		while (call && function && call->function != function)
+			call = call->caller;
+		samples += call ? entry->samples : 0;
+	}
+	return samples;
+}
+
+static const struct function *find_home(const struct profile *profile)
+{
+	const struct function *home = NULL;
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
+		if (entry->call && samples_under(profile, entry->call->home, NULL) >
+		                           samples_under(profile, home, NULL))
+			home = entry->call->home;
+	return home;
+}
+
+static uint64_t telling_samples(const struct profile *profile, const struct function *home,
+                                const struct call *call)
+{
+	if (call->home != home || call->function == home || call->first->generic)
+		return 0;
+	return samples_under(profile, home, call->function);
+}
+
+/*
+ * The deepest native function that says something, and holds half as many samples as any other. A
+ * stack that was cut short shows only the generic end of its path, so the whole is no measure.
+ */
+static const struct function *find_operation(const struct profile *profile,
+                                             const struct function *home)
+{
+	const struct function *deepest = NULL;
+	uint64_t most = 0, heaviest = 0;
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
+		for (const struct call *call = entry->call; call; call = call->caller)
+			most = MAX(most, telling_samples(profile, home, call));
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
+		for (const struct call *call = entry->call; call && entry->samples > heaviest;
+		     call = call->caller)
+			if (2 * telling_samples(profile, home, call) > most) {
+				heaviest = entry->samples;
+				deepest = call->function;
+			}
+	return SECOND_FACTOR * most >= samples_under(profile, home, NULL) ? deepest : NULL;
+}
+
+/* For Python, and for code that has no name or is the system's. Empty where the calls say no more.
+ */
+static struct label label_by_calls(const struct profile *profile, const struct function *hottest)
+{
+	const struct function *home = find_home(profile), *operation;
+	struct label label = { "" };
+
+	if (!home && hottest->named && (!hottest->system || hottest->role))
+		return label;
+
+	operation = find_operation(profile, home);
+	if (home && !operation && hottest->named && !function_is_of_cpython(hottest))
+		operation = hottest;
+	if (home && operation)
+		snprintf(label.text, sizeof(label.text), "%.*s > %.*s", NAME_WIDTH,
+		         function_label(home).text, NAME_WIDTH, operation->name);
+	else if (home)
+		label = function_label(home);
+	else if (operation)
+		snprintf(label.text, sizeof(label.text), "%.*s > %.*s", NAME_WIDTH, operation->name,
+		         NAME_WIDTH, brief_label(hottest).text);
+	return label;
+}
+
 struct label profile_label(const struct profile *profile, uint64_t offset)
 {
 	struct profile_function hot[PROFILE_FUNCTIONS];
@@ -50,6 +136,12 @@ struct label profile_label(const struct profile *profile, uint64_t offset)
 
 	if (n == 0)
 		return label;
+	first = label_by_calls(profile, hot[0].function);
+	if (*first.text) {
+		snprintf(label.text, sizeof(label.text), "%s%.*s", mode, 2 * NAME_WIDTH + 3,
+		         first.text);
+		return label;
+	}
 	first = function_label(hot[0].function);
 	if (streq(first.text, "kernel"))
 		mode = "";

@@ -6,7 +6,8 @@
  * inlined kernels do. These pieces are grouped, the hottest first, by the cosine of their
  * histograms. A caller and its callees, or the threads of a team, thus end up in one phase.
  *
- * Waiting, communication and interludes never share a phase with other work.
+ * Waiting, communication and interludes never share a phase with other work, and nor does what two
+ * Python functions do, unless it is too little to stand alone.
  */
 
 #include "analysis/phase/fold.h"
@@ -87,6 +88,11 @@ struct fit {
 	uint16_t visitor[FOLD_POINTS]; /* by step: the last piece seen in it, from 1 */
 };
 
+static bool share_home(uint64_t a_ip, uint64_t b_ip)
+{
+	return a_ip >> FOLD_HOME_SHIFT == b_ip >> FOLD_HOME_SHIFT;
+}
+
 int partition_find_unit(const struct partition *partition, const struct function *function,
                         uint64_t ip)
 {
@@ -100,10 +106,18 @@ int partition_find_unit(const struct partition *partition, const struct function
 		else
 			high = middle;
 	}
-	if (low > 0 && partition->units[low - 1].function == function)
+	if (low > 0 && partition->units[low - 1].function == function &&
+	    share_home(partition->units[low - 1].ip, ip))
 		return low - 1;
-	if (low < partition->n_units && partition->units[low].function == function)
+	if (low < partition->n_units && partition->units[low].function == function &&
+	    share_home(partition->units[low].ip, ip))
 		return low;
+
+	/* A framework runs many small functions, and those that are new belong with their home. */
+	for (size_t near = less_by(low, 1);
+	     ip >> FOLD_HOME_SHIFT && near < MIN(low + 1, partition->n_units); near++)
+		if (share_home(partition->units[near].ip, ip))
+			return (int)near;
 	return -1;
 }
 
@@ -268,7 +282,8 @@ static int find_pieces(struct fit *fit)
 	if (radix_sort(fit->points, n, sizeof(*fit->points)) < 0)
 		return -ENOMEM;
 	for (size_t first = 0, i = 1; i <= n; i++)
-		if (i == n || fit->points[i].function != fit->points[first].function) {
+		if (i == n || fit->points[i].function != fit->points[first].function ||
+		    !share_home(fit->points[i].ip, fit->points[first].ip)) {
 			add_pieces(fit, fit->points + first, i - first, false);
 			first = i;
 		}
@@ -289,7 +304,8 @@ static double affinity(const struct fit *fit, const struct piece *piece, const s
 {
 	double bias = 0;
 
-	if (piece->duty != group->founder->duty || !are_contemporary(piece, group->founder))
+	if (piece->duty != group->founder->duty || !are_contemporary(piece, group->founder) ||
+	    !share_home(piece->points->ip, group->founder->points->ip))
 		return -1;
 	if (fit->fold->batched)
 		return piece->duty == DUTY_WORK ? -1 : 1;
@@ -298,15 +314,34 @@ static double affinity(const struct fit *fit, const struct piece *piece, const s
 	return histogram_cosine(&piece->histogram, &group->histogram) + bias - COSINE_TOGETHER;
 }
 
+static bool has_home(const struct piece *piece)
+{
+	return !share_home(piece->points->ip, 0);
+}
+
+static struct group *first_of_home(struct fit *fit, const struct piece *piece)
+{
+	FOREACH(group, fit->groups, fit->n_groups)
+		if (share_home(group->founder->points->ip, piece->points->ip))
+			return group;
+	return NULL;
+}
+
 static void group_pieces(struct fit *fit)
 {
 	for (size_t i = 0; i < fit->n_pieces; i++) {
 		struct piece *piece = fit->hottest[i];
 		double best = 0;
 
-		if (i > 0 && piece->histogram.n < PART_POINTS_MIN / 2)
-			break;
-		FOREACH(group, fit->groups, fit->n_groups) {
+		if (i > 0 && piece->histogram.n < PART_POINTS_MIN / 2) {
+			struct group *first = first_of_home(fit, piece);
+
+			/* What a Python function does in many small pieces may still add up. */
+			if (!has_home(piece) || (first && first->histogram.n >= PART_POINTS_MIN))
+				continue;
+			piece->group = first;
+		}
+		FOREACH(group, fit->groups, piece->group ? 0 : fit->n_groups) {
 			double value = affinity(fit, piece, group);
 
 			if (value > best) {
@@ -341,16 +376,18 @@ static struct phase *inherit_phase(const struct fit *fit, struct phase_table *ta
 
 	FOREACH(phase, table->phases, table->n_phases)
 		if (!phase->pinned && phase->anchor == founder->points->function &&
+		    share_home(phase->anchor_ip, founder->points->ip) &&
 		    (!found || phase == founder->phase))
 			found = phase;
 	if (!found && founder->phase && !founder->phase->pinned &&
+	    share_home(founder->phase->anchor_ip, founder->points->ip) &&
 	    !leads_group(fit, founder->phase->anchor))
 		found = founder->phase;
 	return found;
 }
 
 /* Young code is judged by its share of the points since it came. */
-static bool group_matters(const struct fit *fit, const struct group *group, bool known)
+static bool group_matters(struct fit *fit, const struct group *group, bool known)
 {
 	double share = fit->fold->batched ? BATCH_SHARE_MIN : PART_SHARE_MIN;
 	double needed = fmax(PART_POINTS_MIN, share * fit->fold->n_points);
@@ -359,6 +396,7 @@ static bool group_matters(const struct fit *fit, const struct group *group, bool
 		needed = PART_POINTS_MIN + needed / 4;
 	if (group->founder->age < AGE_GAP_MAX / 2)
 		needed = fmax(PART_POINTS_MIN, 2 * group->founder->age * needed);
+	known |= has_home(group->founder) && first_of_home(fit, group->founder) == group;
 	return group == fit->groups || group->histogram.n >= (known ? needed / 2 : needed);
 }
 
@@ -369,8 +407,10 @@ static void adopt_phase(struct phase *phase, const struct piece *founder)
 	phase->pinned = true;
 	phase->interlude = founder->duty == DUTY_INTERLUDE;
 	phase->anchor = middle->function;
+	phase->anchor_ip = middle->ip;
 	if (founder->partial && !phase->offset && middle->function->start) {
-		phase->offset = middle->ip - middle->function->start;
+		phase->offset =
+			(middle->ip - middle->function->start) % (UINT64_C(1) << FOLD_HOME_SHIFT);
 		phase->labelled_samples = 0;
 	}
 }
@@ -406,6 +446,8 @@ static int likeliest_part(const struct fit *fit, const struct piece *piece)
 		double overlap = 1 + histogram_dot(&piece->histogram, &group->histogram);
 
 		if (group->founder->duty != piece->duty)
+			overlap /= FOLD_POINTS;
+		if (!share_home(piece->points->ip, group->founder->points->ip))
 			overlap /= FOLD_POINTS;
 		if (group->part >= 0 && overlap > best) {
 			best = overlap;

@@ -76,7 +76,7 @@ void phases_free(struct phases *phases)
 static struct phase *recognise(struct phases *phases, const struct sample *sample)
 {
 	const struct partition *partition = &phases->fold.partition;
-	int part = partition_find(partition, sample->function, sample->ip);
+	int part = partition_find(partition, sample->function, fold_ip(sample));
 
 	phases->unknown += RECENT_GAIN * ((part < 0) - phases->unknown);
 	phases->usually_unknown += USUAL_GAIN * ((part < 0) - phases->usually_unknown);

@@ -25,6 +25,22 @@ static void count_function(struct profile *profile, const struct function *funct
 	*least = (struct profile_function){ function, n, least->rank + n };
 }
 
+static void count_call(struct profile *profile, const struct call *call, uint64_t n)
+{
+	struct profile_call *least = profile->calls;
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS) {
+		if (entry->call == call) {
+			entry->samples += n;
+			entry->rank += n;
+			return;
+		}
+		if (entry->rank < least->rank)
+			least = entry;
+	}
+	*least = (struct profile_call){ call, n, least->rank + n };
+}
+
 static void count_mix(struct profile *profile, const struct instruction_mix *mix)
 {
 	profile->decoded += mix->total > 0;
@@ -49,6 +65,8 @@ void profile_add(struct profile *profile, struct walker *walker, const struct sa
 	profile->communicating +=
 		!sample->spinning && sample->function->role == FUNCTION_COMMUNICATION;
 	count_function(profile, sample->function, 1);
+	if (sample->call)
+		count_call(profile, sample->call, 1);
 	if (!sample->kernel)
 		count_mix(profile, &sample->mix);
 }
@@ -69,6 +87,9 @@ void profile_merge(struct profile *profile, const struct profile *other)
 	FOREACH(entry, other->functions, PROFILE_FUNCTIONS)
 		if (entry->function)
 			count_function(profile, entry->function, entry->samples);
+	FOREACH(entry, other->calls, PROFILE_FUNCTIONS)
+		if (entry->call)
+			count_call(profile, entry->call, entry->samples);
 }
 
 static int compare_heat(const void *a, const void *b)

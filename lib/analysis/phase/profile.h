@@ -3,6 +3,7 @@
 
 /* What a set of samples ran: its hottest functions, and the evidence for its kind. */
 
+#include "analysis/phase/calls.h"
 #include "analysis/phase/walk.h"
 
 #define PROFILE_FUNCTIONS 16
@@ -25,6 +26,11 @@ struct profile {
 		uint64_t samples;
 		uint64_t rank; /* also counts the samples of the entries that it displaced */
 	} functions[PROFILE_FUNCTIONS];
+	struct profile_call {
+		const struct call *call;
+		uint64_t samples;
+		uint64_t rank;
+	} calls[PROFILE_FUNCTIONS];
 };
 
 void profile_add(struct profile *profile, struct walker *walker, const struct sample *sample);

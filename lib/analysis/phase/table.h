@@ -25,7 +25,8 @@ struct phase {
 	struct phase_timing timing;
 	struct signature centre;       /* if windows found it */
 	const struct function *anchor; /* if folding found it: its hottest function */
-	uint64_t offset;               /* where in that, if other phases share it */
+	uint64_t anchor_ip;
+	uint64_t offset; /* where in that, if other phases share it */
 	uint64_t labelled_samples;
 	struct label label;
 };

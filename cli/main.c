@@ -24,6 +24,7 @@ static const struct command {
 	{ "wait", command_wait, "wait for a loop, a number of steps or a hang", NULL },
 	{ "explain", command_explain, "why a step was slow", "Understand it" },
 	{ "report", command_report, "summary and findings, as text or a page", NULL },
+	{ "memory", command_memory, "what each phase touches, and what is cold", NULL },
 	{ "diff", command_diff, "the change in step time between two runs", NULL },
 	{ "export", command_export, "logs as a trace, CSV or Prometheus metrics", NULL },
 	{ "eta", command_eta, "time to finish", "Look ahead" },

@@ -11,6 +11,7 @@ cli_sources = files(
   'export.c',
   'list.c',
   'main.c',
+  'memory.c',
   'model.c',
   'output.c',
   'report.c',

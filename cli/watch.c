@@ -8,6 +8,7 @@
 #include "view/load.h"
 #include "view/text.h"
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,16 +20,18 @@
 #define SETTLE_MS 20
 
 static const char help[] =
-	"Usage: phasectl watch [--json] [PID]\n\n"
+	"Usage: phasectl watch [--json [--type TYPE,...]] [PID]\n\n"
 	"Follow the job that holds a process until it ends, or without PID every job that you\n"
 	"may see, also later ones. Each process has a status line. Loop changes, stalls,\n"
 	"slowdowns, pressure and gaps scroll above. It reconnects after a restart of the daemon.\n\n"
 	"Options:\n"
-	"  --json  every event, one JSON object a line, after a replay of the recent ones";
+	"  --json           every event, one JSON object a line, after a replay of the recent ones\n"
+	"  --type TYPE,...  only events of these types, such as iteration,stall";
 
 struct watch {
 	struct watch_request request;
 	bool json;
+	uint32_t types; /* a bit for each that is printed; 0 for all */
 	struct client *client;
 	struct ticker ticker;
 	struct event_parser parser;
@@ -53,6 +56,14 @@ static bool is_type(const char *line, enum event_type type)
 	       line[head + n] == '"';
 }
 
+static bool is_wanted(const struct watch *watch, const char *line)
+{
+	for (enum event_type type = EVENT_START; type <= EVENT_END; type++)
+		if (watch->types >> type & 1 && is_type(line, type))
+			return true;
+	return watch->types == 0;
+}
+
 static void watch_note_end(struct watch *watch, const char *reason)
 {
 	if (streq(reason, END_DAEMON_STOPPED))
@@ -69,7 +80,7 @@ static int watch_take(struct watch *watch, const char *line, size_t size)
 	struct event event;
 	int r;
 
-	if (watch->json) {
+	if (watch->json && is_wanted(watch, line)) {
 		fwrite(line, 1, size, stdout);
 		putchar('\n');
 	}
@@ -161,21 +172,65 @@ static int watch_reconnect(struct watch *watch, const struct cli *cli)
 	return r;
 }
 
+static int parse_types(char *list, uint32_t *types)
+{
+	if (list[strspn(list, ", ")] == '\0')
+		return cli_usage("watch", "--type needs a type of event, such as iteration");
+
+	for (char *name; (name = strsep(&list, ", "));) {
+		enum event_type type = EVENT_START;
+
+		while (type <= EVENT_END && strcasecmp(name, event_type_names[type]) != 0)
+			type++;
+		if (type <= EVENT_END)
+			*types |= 1U << type;
+		else if (*name)
+			return cli_usage(
+				"watch",
+				"no event is of the type '%s'; phasectl-watch(1) lists them",
+				phrase_fit(name, 40).text);
+	}
+	return 0;
+}
+
+/* Returns 0, an exit status, or -1 where help was asked for. */
+static int parse_arguments(const struct cli *cli, int argc, char **argv, struct watch *watch)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "type", required_argument, NULL, 't' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+
+	watch->json = cli->json;
+	for (int c; (c = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+		if (c == 'h')
+			return -1;
+		if (c != 'j' && c != 't')
+			return cli_bad_option("watch", c, argv);
+		if (c == 't' && parse_types(optarg, &watch->types) != 0)
+			return EXIT_USAGE;
+		watch->json |= c == 'j';
+	}
+	if (watch->types && !watch->json)
+		return cli_usage("watch", "--type goes with --json");
+	return service_parse_pid(argc, argv, PID_OPTIONAL, &watch->request.pid);
+}
+
 int command_watch(const struct cli *cli, int argc, char **argv)
 {
 	static char output[64 * KIB];
 	CLEANUP(watch_done) struct watch watch = { 0 };
-	struct service_arguments arguments;
-	int r;
+	int r = parse_arguments(cli, argc, argv, &watch);
 
-	r = service_parse(cli, argc, argv, PID_OPTIONAL, help, &arguments);
-	if (r != 0 || arguments.helped)
-		return r;
+	if (r < 0)
+		puts(help);
+	if (r != 0)
+		return MAX(r, 0);
 
-	watch.json = arguments.json;
-	watch.request = (struct watch_request){ .pid = arguments.pid,
-		                                .backlog = watch.json,
-		                                .follow = true };
+	watch.request.backlog = watch.json;
+	watch.request.follow = true;
 	watch.ticker.terminal = !watch.json && text_is_terminal(stdout);
 	setvbuf(stdout, output, _IOFBF, sizeof(output));
 

@@ -6,7 +6,7 @@ phasectl-watch - follow jobs as they run
 
 # SYNOPSIS
 
-*phasectl watch* [*--json*] [_PID_]
+*phasectl watch* [*--json* [*--type* _TYPE_,...]] [_PID_]
 
 # DESCRIPTION
 
@@ -26,6 +26,11 @@ If the daemon restarts, *watch* says so on standard error and reconnects.
 *--json*
 	Print every event, one object a line, as _events.md_ in the manual of phased
 	describes. Each job begins with a replay of its state and recent events.
+
+*--type* _TYPE_,...
+	Print only these of *start*, *process*, *source*, *phase*, *loop*,
+	*iteration*, *prediction*, *memory*, *action*, *stall*, *slowdown*,
+	*pressure*, *gap*, *status*, *summary* and *end*. It may be repeated.
 
 # EXIT STATUS
 

@@ -43,6 +43,9 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 *explain*, *report*, *diff*, *export*
 	Say why a step was slow, sum a run up, compare two, or convert a log.
 
+*memory*
+	Show what each phase touches, and which memory is cold.
+
 *eta*, *model*, *tune*
 	Forecast the time to finish and the scaling, and find the fastest setting.
 

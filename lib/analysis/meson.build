@@ -44,6 +44,7 @@ sources = files(
   'memory/region.c',
   'memory/rotation.c',
   'memory/slide.c',
+  'memory/survey.c',
   'memory/track.c',
   'memory/touch-log.c',
   'phase/calls.c',

@@ -4,6 +4,7 @@
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
 #include "analysis/health/stall.h"
+#include "analysis/memory/survey.h"
 #include "analysis/phase/calls.h"
 #include "analysis/phase/hotspots.h"
 #include "engine/backlog.h"
@@ -73,6 +74,8 @@ struct analysis {
 	struct hindrances hindrances;
 	struct hotspots hotspots;
 	struct calls calls;
+	struct residents residents;
+	bool surveyed; /* since those came */
 
 	uint64_t command;        /* a hash */
 	pid_t forked_from;       /* 0 after an exec */
@@ -299,6 +302,12 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		return;
 	}
 
+	if (record->type == RECORD_RESIDENT) {
+		residents_add(&analysis->residents, &record->resident);
+		analysis->surveyed = false;
+		return;
+	}
+
 	if (record->type != RECORD_MARK)
 		account_record(analysis->account, record);
 	stall_record(analysis->stall, record);
@@ -313,11 +322,12 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 static void predict(struct analysis *analysis, const struct line *line, uint64_t tick_ns)
 {
 	uint64_t ahead = apply_lead_steps(analysis->apply), phases[PHASES_MAX];
+	bool acts = analysis->job->options.prefetch || analysis->job->options.hugepages;
 	struct event event = { .type = EVENT_PREDICTION };
 
 	if (!detectors_prompt(analysis->detectors))
 		ahead += howmany(tick_ns + tick_ns / 4, line->period_ns + 1);
-	while (course_predict(analysis->course, line, ahead, phases, &event.prediction)) {
+	while (course_predict(analysis->course, line, ahead, acts, phases, &event.prediction)) {
 		event_emit(&analysis->sink, &event);
 		if (analysis->applied == analysis->course)
 			apply_prediction(analysis->apply, &event.prediction);
@@ -429,6 +439,12 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		                                       CROWD_TICK_MAX_NS)
 		                               : demand.tick_ns);
 		demand_for_folding(analysis, line, now_ns, &demand);
+		if (!analysis->surveyed && analysis->residents.n > 0 &&
+		    now_ns > line->first_found_ns + FOLD_NS) {
+			memory_survey(analysis->course->memory, &analysis->residents,
+			              &analysis->sink);
+			analysis->surveyed = true;
+		}
 	} else if (analysis->bystander || less_by(now_ns, analysis->last_sample_ns) > IDLE_NS) {
 		analysis->activity = ACTIVITY_IDLE;
 		demand = (struct demand){ .tick_ns = UINT64_MAX };
@@ -512,5 +528,6 @@ void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct ev
 	detectors_finish(analysis->detectors, now_ns);
 	classify_overdue(analysis, UINT64_MAX);
 	phases_flush(analysis->course->phases);
+	memory_survey(analysis->course->memory, &analysis->residents, &analysis->sink);
 	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

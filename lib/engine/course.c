@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include "engine/course.h"
+#include "util/clock.h"
 #include <math.h>
 
 /* Predictions run at most so many events ahead of the last step. */
 #define PREDICTIONS_AHEAD_MAX 32
+
+/* One that does not change stands for this time, and this part of the steps so far, at most. */
+#define STEADY_NS (2 * NS_PER_S)
+#define STEADY_PART 4
 
 struct course *course_new(struct job_ids *ids, struct image *image, const struct event_sink *sink)
 {
@@ -47,7 +52,21 @@ void course_step(struct course *course, const struct step *step,
 	memory_step(course->memory, step);
 }
 
-bool course_predict(struct course *course, const struct line *line, uint64_t ahead,
+static uint64_t steady_for(const struct course *course, const struct line *line,
+                           const struct event_prediction *first)
+{
+	uint64_t max = MIN(STEADY_NS / (line->period_ns + 1), line->iterations / STEADY_PART);
+	uint64_t phases[PHASES_MAX], n = 1;
+
+	max = memory_steady_for(course->memory, first->index, max);
+	while (n < max &&
+	       phases_expect(course->phases, first->index + n, phases) == first->n_phases &&
+	       memcmp(phases, first->phases, first->n_phases * sizeof(*phases)) == 0)
+		n++;
+	return n;
+}
+
+bool course_predict(struct course *course, const struct line *line, uint64_t ahead, bool each,
                     uint64_t phases[static PHASES_MAX], struct event_prediction *ret)
 {
 	bool batched = line_is_batched(line) || ahead > PREDICTIONS_AHEAD_MAX;
@@ -67,6 +86,8 @@ bool course_predict(struct course *course, const struct line *line, uint64_t ahe
 		.phases = phases,
 		.n_phases = phases_expect(course->phases, course->predicted_until, phases),
 	};
+	if (!each)
+		ret->valid_for = MAX(ret->valid_for, steady_for(course, line, ret));
 	memory_predict(course->memory, ret);
 	course->predicted_until += ret->valid_for;
 	return true;

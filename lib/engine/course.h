@@ -31,9 +31,10 @@ void course_step(struct course *course, const struct step *step,
 
 /*
  * Makes the next prediction that is missing for so many steps beyond the line's last. It lasts
- * until the next call, and `phases` is its room for them.
+ * until the next call, and `phases` is its room for them. Unless one is wanted for `each` step, an
+ * unchanging one stands for several.
  */
-bool course_predict(struct course *course, const struct line *line, uint64_t ahead,
+bool course_predict(struct course *course, const struct line *line, uint64_t ahead, bool each,
                     uint64_t phases[static PHASES_MAX], struct event_prediction *ret);
 
 /* How far the recent steps were from what was expected, from 0 to 1. */

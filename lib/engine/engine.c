@@ -272,6 +272,7 @@ void engine_record(struct engine *engine, const struct record *record)
 	case RECORD_USAGE:
 	case RECORD_HOLD:
 	case RECORD_AFFINITY:
+	case RECORD_RESIDENT:
 	case RECORD_EXIT:
 		break;
 	default:

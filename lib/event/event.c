@@ -14,6 +14,7 @@ const char *const event_type_names[] = {
 	[EVENT_STALL] = "stall",
 	[EVENT_SLOWDOWN] = "slowdown",
 	[EVENT_PRESSURE] = "pressure",
+	[EVENT_MEMORY] = "memory",
 	[EVENT_GAP] = "gap",
 	[EVENT_STATUS] = "status",
 	[EVENT_SUMMARY] = "summary",
@@ -53,6 +54,7 @@ const struct field *event_fields(enum event_type type)
 		[EVENT_STATUS] = event_status_fields,
 		[EVENT_SUMMARY] = event_status_fields,
 		[EVENT_END] = event_end_fields,
+		[EVENT_MEMORY] = event_memory_fields,
 	};
 
 	return tables[type];

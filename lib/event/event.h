@@ -26,6 +26,7 @@ enum event_type {
 	EVENT_STALL,
 	EVENT_SLOWDOWN,
 	EVENT_PRESSURE,
+	EVENT_MEMORY,
 	EVENT_GAP,
 	EVENT_STATUS,
 	EVENT_SUMMARY,
@@ -54,6 +55,7 @@ struct event {
 		struct event_gap gap;
 		struct event_status status; /* also of EVENT_SUMMARY */
 		struct event_end end;
+		struct event_memory memory;
 	};
 };
 

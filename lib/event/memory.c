@@ -85,3 +85,49 @@ const struct field event_score_fields[] = {
 	{ 0 },
 };
 #undef SELF
+
+const char *const temperature_names[] = {
+	"unknown",
+	[TEMPERATURE_HOT] = "hot",
+	[TEMPERATURE_PERIODIC] = "periodic",
+	[TEMPERATURE_COLD] = "cold",
+	NULL,
+};
+
+#define SELF struct event_use
+static const struct field event_use_fields[] = {
+	FIELD(phase, ID),
+	FIELD_NAMED(access, region_access_names),
+	FIELD(bytes, ID),
+	FIELD(share, REAL),
+	{ 0 },
+};
+#undef SELF
+
+#define SELF struct event_range
+static const struct field event_range_fields[] = {
+	FIELD(start, HEX),
+	FIELD(end, HEX),
+	FIELD_NAMED(temperature, temperature_names),
+	FIELD(region, ID),
+	FIELD(name, STRING),
+	FIELD_NAMED(backing, region_backing_names),
+	FIELD(resident_bytes, COUNT),
+	FIELD(huge_share, REAL),
+	FIELD(period, ID),
+	FIELD(next_index, ID),
+	FIELD(sure, REAL),
+	FIELD_OBJECTS(uses, event_use_fields),
+	{ 0 },
+};
+#undef SELF
+
+#define SELF struct event_memory
+const struct field event_memory_fields[] = {
+	FIELD(loop, ID),
+	FIELD(index, COUNT),
+	FIELD(addresses, COUNT),
+	FIELD_OBJECTS(regions, event_range_fields),
+	{ 0 },
+};
+#undef SELF

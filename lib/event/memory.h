@@ -81,3 +81,44 @@ extern const char *const region_backing_names[];
 extern const struct field event_region_fields[];
 extern const struct field event_prediction_fields[];
 extern const struct field event_score_fields[];
+
+enum temperature {
+	TEMPERATURE_HOT = 1,
+	TEMPERATURE_PERIODIC,
+	TEMPERATURE_COLD,
+};
+
+/* What one phase does with a range. */
+struct event_use {
+	uint64_t phase;
+	enum region_access access;
+	uint64_t bytes; /* 0 where too few addresses were seen */
+	double share;   /* of all sampled addresses */
+};
+
+struct event_range {
+	uint64_t start;
+	uint64_t end;
+	enum temperature temperature;
+	uint64_t region; /* the one of the predictions that it is, or 0 */
+	const char *name;
+	enum region_backing backing;
+	uint64_t resident_bytes;
+	double huge_share;
+	uint64_t period;     /* in steps; 0 unless it is periodic */
+	uint64_t next_index; /* likewise */
+	double sure;         /* NaN unless it is cold */
+	const struct event_use *uses;
+	size_t n_uses;
+};
+
+struct event_memory {
+	uint64_t loop;
+	uint64_t index;
+	uint64_t addresses; /* that it rests on */
+	const struct event_range *regions;
+	size_t n_regions;
+};
+
+extern const char *const temperature_names[];
+extern const struct field event_memory_fields[];

@@ -70,6 +70,7 @@ void run_process_free(struct run_process *process)
 	FOREACH(alert, process->alerts, process->n_alerts)
 		event_parser_done(&alert->parser);
 	event_parser_done(&process->kept_status.parser);
+	event_parser_done(&process->kept_memory.parser);
 	map_done(&process->loop_by_id);
 	map_done(&process->phase_by_id);
 	free(process->loops);
@@ -287,6 +288,11 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 	case EVENT_STATUS:
 	case EVENT_SUMMARY:
 		return add_status(process, event);
+	case EVENT_MEMORY:
+		process->memory = run_keep(&process->kept_memory, event) < 0
+		                          ? NULL
+		                          : &process->kept_memory.event.memory;
+		return process->memory ? 0 : -ENOMEM;
 	default:
 		return add_alert(process, event);
 	}

@@ -136,7 +136,10 @@ struct run_process {
 	struct run_kept *alerts; /* the latest stall, slowdown, pressure and action events */
 	size_t n_alerts;
 
+	const struct event_memory *memory; /* the latest, or NULL */
+
 	struct run_kept kept_status;
+	struct run_kept kept_memory;
 	struct map loop_by_id;
 	struct map phase_by_id;
 	size_t loops_capacity;

@@ -139,6 +139,7 @@ static int open_proc(const struct handle_request *request)
 		[PROC_FILE_CMDLINE] = "cmdline",
 		[PROC_FILE_ENVIRON] = "environ",
 		[PROC_FILE_SMAPS_ROLLUP] = "smaps_rollup",
+		[PROC_FILE_SMAPS] = "smaps",
 	};
 	pid_t tid = thread_for(request);
 

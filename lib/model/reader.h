@@ -10,6 +10,7 @@ enum proc_file {
 	PROC_FILE_CMDLINE,
 	PROC_FILE_ENVIRON,
 	PROC_FILE_SMAPS_ROLLUP,
+	PROC_FILE_SMAPS,
 };
 
 struct chain_guide;

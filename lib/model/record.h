@@ -32,6 +32,7 @@ enum record_type {
 	RECORD_GAP,
 	RECORD_HOLD, /* a process was found stopped or frozen, or no longer so */
 	RECORD_AFFINITY,
+	RECORD_RESIDENT,
 };
 
 /* What keeps us from seeing a process, or with pid 0 any of the job. */
@@ -136,6 +137,16 @@ struct record_affinity {
 	uint64_t words[CPU_MASK_WORDS];
 };
 
+/* One of a process's larger mappings. A survey gives at most so many, by address. */
+#define RESIDENT_MAPPINGS_MAX 64
+struct record_resident {
+	bool first; /* of its survey */
+	uint64_t start;
+	uint64_t end;
+	uint64_t bytes;
+	uint64_t huge_bytes;
+};
+
 struct record_task {
 	pid_t ppid;
 	bool existing;    /* an EXEC that stands for a process found running */
@@ -175,5 +186,6 @@ struct record {
 		struct event_gap gap;
 		struct record_hold hold;
 		struct record_affinity affinity;
+		struct record_resident resident;
 	};
 };

@@ -8,6 +8,7 @@ sources = files(
   'live/live.c',
   'live/meter.c',
   'live/queue.c',
+  'live/resident.c',
   'live/samplers.c',
   'live/switches.c',
   'live/tree.c',

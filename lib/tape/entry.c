@@ -284,6 +284,15 @@ static void code_gap(struct entry_coder *coder, struct event_gap *gap)
 		return true;                                               \
 	}
 
+static void code_resident(struct entry_coder *coder, struct record_resident *resident)
+{
+	NUMBER(1, resident->first);
+	NUMBER(2, resident->start);
+	OFFSET(3, resident->end, resident->start);
+	NUMBER(4, resident->bytes);
+	NUMBER(5, resident->huge_bytes);
+}
+
 static bool code_variant(struct entry_coder *coder, struct record *record)
 {
 	VARIANT(2, RECORD_SAMPLE, code_record_sample, sample)
@@ -299,6 +308,7 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(12, RECORD_AFFINITY, code_affinity, affinity)
 	VARIANT(13, RECORD_BRIEF, code_brief, brief)
 	VARIANT(14, RECORD_HINDRANCE, code_hindrance, hindrance)
+	VARIANT(15, RECORD_RESIDENT, code_resident, resident)
 	return false;
 }
 

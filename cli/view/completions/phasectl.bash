@@ -11,6 +11,7 @@ _phasectl_options() {
 	run | analyze) echo --output= --quiet ;;&
 	run) echo --record= ;;&
 	analyze) echo --accesses --all-samples --param= --total= ;;
+	watch) echo --type= ;;
 	top) echo --once --expand ;;
 	wait) echo --stalled --for= --iterations= --loop --timeout= ;;
 	explain) echo --top= --all --rank= --pid= --loop= --loops ;;
@@ -43,7 +44,7 @@ _phasectl_pids() {
 _phasectl() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' i
 	local commands='attach detach run analyze doctor list status watch top wait explain report diff
-		export eta model tune'
+		memory export eta model tune'
 	COMPREPLY=()
 
 	# Bash splits --format=csv into three words.

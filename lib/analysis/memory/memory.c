@@ -8,7 +8,7 @@
 
 #include "analysis/memory/memory.h"
 #include "analysis/memory/cadence.h"
-#include "analysis/memory/layout.h"
+#include "analysis/memory/survey.h"
 #include <math.h>
 
 /* Predictions that wait for their step. The engine asks for up to 32 ahead. */
@@ -317,6 +317,34 @@ void memory_predict(struct memory *memory, struct event_prediction *prediction)
 	pending->index = prediction->index;
 	pending->valid_for = count;
 	cover_fill(&pending->cover, prediction->regions, prediction->n_regions);
+}
+
+uint64_t memory_steady_for(const struct memory *memory, uint64_t index, uint64_t max)
+{
+	uint64_t skipped = less_by(index, memory->recent.index), n = 0;
+
+	FOREACH(region, memory->layout.regions, memory->layout.n_regions)
+		if (region->motion.kind != REGION_MOTION_FIXED)
+			return 1;
+	while (n < max && memory_surprise(memory) == 0 &&
+	       cadence_predict(&memory->cadence, skipped + n) == memory->cadence.level_ns)
+		n++;
+	return MAX(n, 1);
+}
+
+void memory_survey(struct memory *memory, const struct residents *residents,
+                   const struct event_sink *sink)
+{
+	struct survey_input input = { &memory->recent, &memory->layout, residents, memory->image,
+		                      memory->cadence.level_ns };
+	CLEANUP(freep)
+	struct survey *survey = memory->layout.n_regions > 0 ? malloc(sizeof(*survey)) : NULL;
+
+	if (!survey || memory->recent.n_touches == 0 || survey_make(&input, survey) < 0)
+		return;
+
+	survey->event.loop = memory->loop;
+	event_emit(sink, &(struct event){ .type = EVENT_MEMORY, .memory = survey->event });
 }
 
 double memory_surprise(const struct memory *memory)

@@ -9,6 +9,7 @@
 #define PREDICTION_REGIONS_MAX 64
 
 struct memory;
+struct residents;
 
 struct memory *memory_new(struct job_ids *ids, struct image *image);
 void memory_free(struct memory *memory);
@@ -22,7 +23,14 @@ void memory_step(struct memory *memory, const struct step *step);
  */
 void memory_predict(struct memory *memory, struct event_prediction *prediction);
 
+/* For how many iterations from `index` on the prediction would be the same: from 1 to `max`. */
+uint64_t memory_steady_for(const struct memory *memory, uint64_t index, uint64_t max);
+
 /* The share of recent addresses that were not predicted, beyond what is usual for this process. */
 double memory_surprise(const struct memory *memory);
+
+/* Emits a `memory` event, once there are addresses to go by. */
+void memory_survey(struct memory *memory, const struct residents *residents,
+                   const struct event_sink *sink);
 
 struct event_score memory_score(const struct memory *memory);

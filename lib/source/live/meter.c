@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/meter.h"
 #include "kernel/proc.h"
+#include "source/live/resident.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <fcntl.h>
@@ -15,6 +16,11 @@
  */
 #define HUGE_CPU_NS (400 * NS_PER_MS)
 #define HUGE_CPU_PER_PAGE_NS (400 * NS_PER_US)
+
+/* Surveys of its mappings come as its CPU time doubles, and take this part of that at most. */
+#define SURVEY_FIRST_NS (2500 * NS_PER_MS)
+#define SURVEY_EVERY_NS (30 * NS_PER_S)
+#define SURVEY_PART 2500
 
 void meter_done(struct meter *meter)
 {
@@ -44,6 +50,20 @@ static void read_huge_pages(struct meter *meter, struct intake *intake, pid_t pi
 		                           proc_value(text, "ShmemPmdMapped:") +
 		                           proc_value(text, "Private_Hugetlb:") +
 		                           proc_value(text, "Shared_Hugetlb:"));
+}
+
+static void survey_mappings(struct meter *meter, struct intake *intake, pid_t pid, uint64_t now_ns)
+{
+	uint64_t cpu_ns = meter->usage.cpu_ns, began_ns;
+
+	if (cpu_ns < MAX(meter->survey_cpu_ns, SURVEY_FIRST_NS))
+		return;
+
+	began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	resident_survey(intake, pid, now_ns);
+	meter->survey_cpu_ns =
+		cpu_ns + MAX(MIN(cpu_ns, SURVEY_EVERY_NS),
+	                     SURVEY_PART * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns));
 }
 
 static void report_hold(struct meter *meter, struct intake *intake, pid_t pid,
@@ -123,6 +143,7 @@ bool meter_read(struct meter *meter, struct intake *intake, pid_t pid, uint64_t 
 	}
 	meter->usage.throttled_ns = throttle_read_ns(&meter->throttle);
 	read_huge_pages(meter, intake, pid);
+	survey_mappings(meter, intake, pid, now_ns);
 	report_hold(meter, intake, pid, &stat);
 	return true;
 }

@@ -11,10 +11,11 @@ struct meter {
 	int io_fd;
 	struct throttle throttle;
 	uint64_t next_cgroup_ns;
-	uint64_t ran_ns;      /* the latest reading that found more CPU time... */
-	uint64_t running_ns;  /* ...and the one before it, after which the process still ran */
-	uint64_t read_ns;     /* the latest of all */
-	uint64_t huge_cpu_ns; /* its CPU time when its huge pages were last counted */
+	uint64_t ran_ns;        /* the latest reading that found more CPU time... */
+	uint64_t running_ns;    /* ...and the one before it, after which the process still ran */
+	uint64_t read_ns;       /* the latest of all */
+	uint64_t huge_cpu_ns;   /* its CPU time when its huge pages were last counted */
+	uint64_t survey_cpu_ns; /* and when its mappings are next to be surveyed */
 	bool frozen;
 	enum activity hold;
 	struct record_usage usage;

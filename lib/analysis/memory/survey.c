@@ -1,0 +1,356 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Extents of sampled addresses are in use. One is periodic if the steps in which it was seen agree
+ * modulo some period better than chance allows: m steps do so with a probability of p^(1 - m).
+ * What is resident and lies between the extents is cold. How sure that is, is the chance that a
+ * sweep over it in each step, at the speed of memory, would have been sampled by now.
+ */
+
+#include "analysis/memory/survey.h"
+#include "analysis/phase/label.h"
+#include "util/map.h"
+#include "util/radix.h"
+#include "util/text.h"
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#define SWEEP_BYTES_PER_NS 20.0
+
+/* In nats, beyond what trying every period makes likely; and the steps that may disagree. */
+#define PERIOD_EVIDENCE 7.0
+#define STRAY_STEPS_SHARE 0.15
+#define VISITS_MAX 64
+
+/* With fewer touches, an extent may be a stray one of a large table. */
+#define ARRAY_TOUCHES_MIN 12
+
+/* An extent has been left once it has missed so many touches. */
+#define LEFT_TOUCHES 10
+
+/* The end of an array is uncertain by this many mean gaps between its touches. */
+#define EDGE_GAPS 4
+
+#define COLD_BYTES_MIN (512 * KIB)
+
+struct range {
+	struct extent extent; /* without touches where it is cold */
+	uint64_t period;
+	uint64_t last_index; /* of a use at that period */
+	bool scattered;      /* it is made of stray touches */
+};
+
+struct ranges {
+	struct range *items;
+	size_t n;
+};
+
+void residents_add(struct residents *residents, const struct record_resident *mapping)
+{
+	if (mapping->first)
+		residents->n = 0;
+	if (residents->n < RESIDENT_MAPPINGS_MAX && mapping->start < mapping->end)
+		residents->mappings[residents->n++] = *mapping;
+}
+
+static uint64_t span_bytes(struct span span)
+{
+	return less_by(span.end, span.start);
+}
+
+static struct span span_common(struct span a, struct span b)
+{
+	return (struct span){ MAX(a.start, b.start), MIN(a.end, b.end) };
+}
+
+/* Up to VISITS_MAX of the steps in which it was seen, the latest first. */
+static size_t find_visits(const struct extent *extent, uint64_t ret[static VISITS_MAX])
+{
+	size_t n = 0;
+
+	FOREACH(touch, extent->touches, extent->n_touches) {
+		size_t at = 0;
+
+		if (!touch->placed)
+			continue;
+		while (at < n && ret[at] > touch->index)
+			at++;
+		if (at == VISITS_MAX || (at < n && ret[at] == touch->index))
+			continue;
+		n = MIN(n + 1, VISITS_MAX);
+		memmove(ret + at + 1, ret + at, (n - 1 - at) * sizeof(*ret));
+		ret[at] = touch->index;
+	}
+	return n;
+}
+
+static size_t count_agreeing(const uint64_t *visits, size_t n, uint64_t visit, uint64_t period)
+{
+	size_t agreeing = 0;
+
+	FOREACH(other, visits, n)
+		agreeing += *other % period == visit % period;
+	return agreeing;
+}
+
+/* The period divides the distance between two of the latest visits, one of which may be a stray. */
+static void find_period(struct range *range)
+{
+	uint64_t visits[VISITS_MAX];
+	size_t n = find_visits(&range->extent, visits);
+
+	for (size_t i = 0; n > 2 && i < MIN(n - 1, 3); i++) {
+		uint64_t distance = visits[i] - visits[i + 1];
+
+		for (uint64_t parts = 1;
+		     parts <= VISITS_MAX && distance / parts > MAX(range->period, 1); parts++) {
+			uint64_t period = distance / parts;
+			double agreeing = (double)count_agreeing(visits, n, visits[i], period);
+
+			if (distance % parts == 0 &&
+			    agreeing >= (1 - STRAY_STEPS_SHARE) * (double)n &&
+			    (agreeing - 2) * log((double)period) >
+			            PERIOD_EVIDENCE + log((double)n)) {
+				range->period = period;
+				range->last_index = visits[i];
+			}
+		}
+	}
+}
+
+static bool is_left(const struct range *range, const struct touch_log *recent)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+
+	if (range->period)
+		return recent->index - range->last_index > LEFT_TOUCHES * range->period;
+
+	FOREACH(touch, range->extent.touches, range->extent.n_touches) {
+		first = MIN(first, touch->serial);
+		last = MAX(last, touch->serial);
+	}
+	return recent->serial - last > recent->n_touches / 2 &&
+	       (recent->serial - last) * (range->extent.n_touches - 1) >
+	               LEFT_TOUCHES * (last - first + recent->n_touches / 8);
+}
+
+/* Strays side by side are one table that is used at random, and nothing between them is cold. */
+static void join_ranges(struct ranges *used, uint64_t gap_bytes)
+{
+	size_t n = 0;
+
+	FOREACH(next, used->items, used->n) {
+		struct range *last = n > 0 ? &used->items[n - 1] : NULL;
+		bool stray = next->extent.n_touches < ARRAY_TOUCHES_MIN;
+
+		if (last && last->period == next->period && last->last_index == next->last_index &&
+		    extent_borders(&last->extent, &next->extent) &&
+		    ((stray && last->scattered) ||
+		     ((stray || last->scattered || gap_bytes > COLD_BYTES_MIN) &&
+		      less_by(next->extent.span.start, last->extent.span.end) < gap_bytes))) {
+			extent_join(&last->extent, &next->extent);
+			last->scattered &= stray;
+		} else {
+			used->items[n++] = *next;
+		}
+	}
+	used->n = n;
+}
+
+static uint64_t edge_bytes(const struct range *range)
+{
+	return range->scattered
+	               ? 0
+	               : EDGE_GAPS * span_bytes(range->extent.span) / range->extent.n_touches;
+}
+
+static void add_range(struct ranges *all, struct range range)
+{
+	if (all->n < SURVEY_RANGES_MAX)
+		all->items[all->n] = range;
+	all->n++;
+}
+
+static void add_cold(struct ranges *all, const struct residents *residents, struct span unused,
+                     uint64_t least_bytes)
+{
+	FOREACH(mapping, residents->mappings, residents->n) {
+		struct span span =
+			span_common(unused, (struct span){ mapping->start, mapping->end });
+
+		if (span_bytes(span) >= least_bytes)
+			add_range(all, (struct range){ .extent.span = span });
+	}
+}
+
+/* Counts on where there is no room. */
+static void lay_out(struct ranges *all, const struct ranges *used,
+                    const struct residents *residents, uint64_t least_bytes, size_t least_touches)
+{
+	uint64_t from = 0, edge = 0;
+
+	all->n = 0;
+	FOREACH(range, used->items, used->n) {
+		add_cold(all, residents, (struct span){ from, range->extent.span.start },
+		         MAX(least_bytes, edge + edge_bytes(range)));
+		if (range->extent.n_touches >= least_touches)
+			add_range(all, *range);
+		from = range->extent.span.end;
+		edge = edge_bytes(range);
+	}
+	add_cold(all, residents, (struct span){ from, UINT64_MAX }, MAX(least_bytes, edge));
+}
+
+static struct event_use describe_use(const struct extent *extent, uint32_t phase, size_t n_touches)
+{
+	struct event_use use = { .phase = phase };
+	uint64_t low = 0, high = 0, n = 0;
+
+	FOREACH(touch, extent->touches, extent->n_touches)
+		if (touch->phase == phase) {
+			use.access |= (touch->read ? REGION_ACCESS_READ : 0) |
+			              (touch->write ? REGION_ACCESS_WRITE : 0);
+			low = n++ == 0 ? touch->address : low;
+			high = touch->address;
+		}
+	if (2 * n >= ARRAY_TOUCHES_MIN)
+		use.bytes = MIN((high - low) / (n - 1) * (n + 1) + 1, span_bytes(extent->span));
+	use.share = (double)n / (double)n_touches;
+	return use;
+}
+
+/* The busiest first. */
+static size_t describe_uses(const struct extent *extent, size_t n_touches,
+                            struct event_use ret[static SURVEY_USES_MAX])
+{
+	CLEANUP(map_done) struct map seen = MAP_OF(bool);
+	size_t n = 0;
+
+	FOREACH(touch, extent->touches, extent->n_touches) {
+		struct event_use use;
+		size_t at = 0;
+
+		if (touch->phase == 0 || map_find(&seen, touch->phase) ||
+		    !map_ensure(&seen, touch->phase))
+			continue;
+		use = describe_use(extent, touch->phase, n_touches);
+		while (at < n && ret[at].share >= use.share)
+			at++;
+		if (at == SURVEY_USES_MAX)
+			continue;
+		n = MIN(n + 1, SURVEY_USES_MAX);
+		memmove(ret + at + 1, ret + at, (n - 1 - at) * sizeof(*ret));
+		ret[at] = use;
+	}
+	return n;
+}
+
+/* Pages are taken to be spread evenly over their mapping. Memory that was just used is resident. */
+static void describe_pages(const struct residents *residents, struct span span,
+                           struct event_range *ret)
+{
+	double bytes = 0, huge = 0, unknown = (double)span_bytes(span);
+
+	FOREACH(mapping, residents->mappings, residents->n) {
+		double common = (double)span_bytes(
+			span_common(span, (struct span){ mapping->start, mapping->end }));
+		double part = common / (double)(mapping->end - mapping->start);
+
+		bytes += part * (double)mapping->bytes;
+		huge += part * (double)mapping->huge_bytes;
+		unknown -= common;
+	}
+	ret->resident_bytes = (uint64_t)(bytes + fmax(unknown, 0));
+	ret->huge_share = bytes > 0 ? huge / bytes : NAN;
+}
+
+static void describe_name(const struct survey_input *input, const struct extent *extent,
+                          struct event_range *ret, char name[static REGION_NAME_SIZE])
+{
+	struct span span = extent->span;
+	struct area area = { .backing = extent->backing };
+
+	input->image->area_at(input->image, span.start + span_bytes(span) / 2, &area);
+	ret->backing = area.backing ?: extent->backing;
+	if (area.name)
+		text_copy(name, REGION_NAME_SIZE, area.name);
+	else if (extent->n_touches > 0 && ret->backing != REGION_BACKING_STACK)
+		snprintf(name, REGION_NAME_SIZE, "used by %.90s",
+		         function_label(extent_function(extent)).text);
+	else
+		text_copy(name, REGION_NAME_SIZE, region_backing_names[ret->backing]);
+	ret->name = name;
+
+	FOREACH(region, input->layout->regions,
+	        extent->n_touches > 0 ? input->layout->n_regions : 0)
+		if (2 * span_bytes(span_common(span, region->span)) > span_bytes(span))
+			ret->region = region->id;
+}
+
+static void describe(const struct survey_input *input, const struct range *range,
+                     struct survey *survey)
+{
+	size_t at = survey->event.n_regions++, n_touches = input->recent->n_touches;
+	struct event_range *ret = &survey->ranges[at];
+	const struct extent *extent = &range->extent;
+	double sweeps;
+
+	*ret = (struct event_range){
+		.start = extent->span.start,
+		.end = extent->span.end,
+		.temperature = range->period ? TEMPERATURE_PERIODIC : TEMPERATURE_HOT,
+		.period = range->period,
+		.sure = NAN,
+		.uses = survey->uses[at],
+		.n_uses = describe_uses(extent, n_touches, survey->uses[at]),
+	};
+	describe_pages(input->residents, extent->span, ret);
+	describe_name(input, extent, ret, survey->names[at]);
+	if (range->period)
+		ret->next_index = range->last_index +
+		                  roundup(input->recent->index - range->last_index, range->period);
+	if (extent->n_touches > 0)
+		return;
+
+	sweeps = (double)ret->resident_bytes / SWEEP_BYTES_PER_NS / fmax(input->step_ns, 1);
+	ret->temperature = TEMPERATURE_COLD;
+	ret->sure = -expm1(-sweeps * (double)n_touches / SAMPLE_ACCESSES_MAX);
+}
+
+int survey_make(const struct survey_input *input, struct survey *ret)
+{
+	struct touch_log *recent = input->recent;
+	CLEANUP(freep) struct extent *extents = calloc(recent->n_touches + 1, sizeof(*extents));
+	CLEANUP(freep) struct range *items = NULL;
+	struct range laid[SURVEY_RANGES_MAX];
+	struct ranges used = { 0 }, all = { laid, 0 };
+	size_t n;
+
+	if (!extents || radix_sort(recent->touches, recent->n_touches, sizeof(struct touch)) < 0)
+		return -ENOMEM;
+	n = extents_find(recent->touches, recent->n_touches, input->image, extents);
+	used.items = items = calloc(n + 1, sizeof(*items));
+	if (!items)
+		return -ENOMEM;
+
+	FOREACH(extent, extents, n) {
+		struct range range = { .extent = *extent,
+			               .scattered = extent->n_touches < ARRAY_TOUCHES_MIN };
+
+		find_period(&range);
+		if (!is_left(&range, recent))
+			items[used.n++] = range;
+	}
+	for (uint64_t scale = 1; scale == 1 || all.n > SURVEY_RANGES_MAX; scale *= 2) {
+		join_ranges(&used, scale * COLD_BYTES_MIN);
+		lay_out(&all, &used, input->residents, scale * COLD_BYTES_MIN, 2 * scale);
+	}
+
+	ret->event = (struct event_memory){ .index = recent->index,
+		                            .addresses = recent->n_touches,
+		                            .regions = ret->ranges };
+	FOREACH(range, all.items, all.n)
+		describe(input, range, ret);
+	return 0;
+}

@@ -55,7 +55,7 @@ void course_step(struct course *course, const struct step *step,
 static uint64_t steady_for(const struct course *course, const struct line *line,
                            const struct event_prediction *first)
 {
-	uint64_t max = MIN(STEADY_NS / (line->period_ns + 1), line->iterations / STEADY_PART);
+	uint64_t max = MIN(STEADY_NS / MAX(line->period_ns, 1), line->iterations / STEADY_PART);
 	uint64_t phases[PHASES_MAX], n = 1;
 
 	max = memory_steady_for(course->memory, first->index, max);

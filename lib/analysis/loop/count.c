@@ -79,6 +79,17 @@ static bool is_reread(const struct count *count, struct instant at)
 	       less_by(at.own_ns, count->last_own_ns) < ROUND_MIN_NS;
 }
 
+/* Rounds may be missed as watching gives way to reading, or the other way round. */
+void count_note_mark(struct count *count, const struct record_mark *mark)
+{
+	if (mark->kind != count->kind) {
+		counter_break(&count->counter);
+		count->unbroken_from = count->n_hits;
+	}
+	count->kind = mark->kind;
+	count->rounds_read = mark->rounds;
+}
+
 bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
 {
 	count->resumed_ns = probe_hit(&count->probe) ?: count->resumed_ns;
@@ -100,7 +111,8 @@ bool count_hit(struct count *count, struct instant at, bool own, bool bytecode)
 	}
 	at.time_ns = MAX(at.time_ns, count_last_ns(count) + 1);
 	count->hits[count->n_hits % COUNT_HITS] =
-		(struct hit){ at, count->resumed_ns, end_round(count), count->profile };
+		(struct hit){ at, count->resumed_ns, count->kind != MARK_EXACT, end_round(count),
+		              count->profile };
 	count->n_hits++;
 	count->profile = (struct round_profile){ 0 };
 	count->resumed_ns = count->part = 0;
@@ -116,7 +128,8 @@ void count_in_parts(struct count *count, unsigned parts)
 	     i += parts)
 		kept[n++] = count_at(count, i)->at;
 	for (uint64_t i = 0; i < n; i++)
-		count->hits[i] = (struct hit){ .at = kept[i] };
+		count->hits[i] =
+			(struct hit){ .at = kept[i], .estimated = count->kind != MARK_EXACT };
 
 	count->n_hits = n;
 	count->unbroken_from = 0;

@@ -21,7 +21,8 @@ struct instant {
 struct hit {
 	struct instant at;
 	uint64_t resumed_ns; /* for the first after a break, when that ended; else 0 */
-	bool novel;          /* this and the next are of the round that it ends */
+	bool estimated;
+	bool novel; /* this and the next are of the round that it ends */
 	struct round_profile profile;
 };
 
@@ -76,6 +77,9 @@ void count_inherit(struct count *count, const struct count *other);
 
 /* `branch` tells apart the ways through the body that lead to one function, or is 0. */
 void count_sample(struct count *count, const struct sample *sample, uint64_t branch);
+
+/* Comes before each count_hit(). */
+void count_note_mark(struct count *count, const struct record_mark *mark);
 
 /* Takes a hit of the probe, which may be another recursion's. Returns whether it begins a round. */
 bool count_hit(struct count *count, struct instant at, bool own, bool bytecode);

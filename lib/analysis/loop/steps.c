@@ -82,7 +82,11 @@ void steps_from_hits(struct level *level, struct reporter *reporter)
 	for (cursor->next_hit = MAX(cursor->next_hit, count_oldest(count));
 	     cursor->next_hit < count->n_hits; cursor->next_hit++) {
 		const struct hit *hit = count_at(count, cursor->next_hit);
-		struct boundary boundary = { .count = 1, .exact = count->kind == MARK_EXACT };
+		struct boundary boundary = {
+			.count = 1,
+			.exact = !hit->estimated &&
+			         !count_at(count, less_by(cursor->next_hit, 1))->estimated,
+		};
 
 		if (cursor->reading || hit->at.time_ns <= cursor->last.time_ns)
 			continue;

@@ -157,10 +157,7 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	uint64_t sp = record->mark.sp;
 	bool own = sp == 0 || (sp > level->sp_low && sp < level->sp_high);
 
-	if (record->mark.kind != level->count->kind)
-		counter_break(&level->count->counter);
-	level->count->kind = record->mark.kind;
-	level->count->rounds_read = record->mark.rounds;
+	count_note_mark(level->count, &record->mark);
 	if (record->mark.kind == MARK_GIVEN_UP)
 		return;
 	if (count_hit(level->count, instant_at(tracker, record->time_ns), own,

@@ -1,4 +1,4 @@
-"""Steps of two Python functions that spend their time in the same C function, beside idle memory."""
+"""Two Python functions spend their steps in the same C function, beside idle memory."""
 import hashlib
 
 IDLE, DATA = bytearray(b"x") * (64 << 20), bytearray(b"y") * (4 << 20)

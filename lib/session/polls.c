@@ -240,7 +240,7 @@ static uint64_t rest_of_entry(const struct poll *poll, uint64_t now_ns)
 	uint64_t rest = less_by(last->rounds_per_entry, within_entry(last) + 1);
 	double open_ns = (double)(now_ns - poll->bracket.boundary_ns);
 
-	return poll->inside && !last->total_is_limit &&
+	return poll->inside && !last->total_is_limit && poll->bracket.period_ns > 0 &&
 	                       (double)rest * poll->bracket.period_ns <= 2 * open_ns
 	               ? rest
 	               : 0;

@@ -110,6 +110,13 @@ def test_loops_are_counted_through_a_librarys_iterators(python, library, spawn):
     assert cases >= 3
 
 
+def test_generator_that_yields_during_a_reading_does_not_end_the_loop(python, spawn):
+    watched = Watched(spawn, python, TARGETS / "yielding.py")
+    watched.stack()
+    (_, counted, away), = watched.ask(f"places yielding.py:{watched.facts['line']}")
+    assert int(counted) > 0 and int(away) == 0
+
+
 def test_bad_pointers_give_no_false_frame(python):
     """Each pointer in turn is made null, wild, and to lead to the piece that holds it."""
     facts, image = next(python_images.take(python, TARGETS / "frames.py"))

@@ -73,6 +73,26 @@ static bool add_frame(struct nest *nest, const struct py_frame *frame, const str
 	return false;
 }
 
+static bool yields_within(const struct py_bytecode *bytecode, uint32_t first, uint32_t last)
+{
+	for (uint32_t i = first; i <= last; i++)
+		if (bytecode->ops[i].role == PY_ROLE_YIELD ||
+		    bytecode->ops[i].role == PY_ROLE_YIELD_FROM)
+			return true;
+	return false;
+}
+
+static bool yields(const struct py_bytecode *bytecode, uint32_t loop)
+{
+	return yields_within(bytecode, bytecode->loops[loop].head, bytecode->loops[loop].last);
+}
+
+/* A generator is cut loose from its caller as it yields, and may do so while it is read. */
+static bool may_be_loose(const struct py_bytecode *bytecode)
+{
+	return yields_within(bytecode, 0, bytecode->n_ops - 1);
+}
+
 static bool find_nest(struct py_codes *codes, const struct py_frames *frames,
                       const struct code_loop *loop, struct nest *ret)
 {
@@ -82,9 +102,13 @@ static bool find_nest(struct py_codes *codes, const struct py_frames *frames,
 		const struct py_frame *frame = &frames->frames[i];
 
 		if (!frame->code || frame->offset == PY_NONE ||
-		    !py_code_bytecode(codes, frame->code))
+		    !py_code_bytecode(codes, frame->code)) {
 			ret->whole = false;
-		else if (add_frame(ret, frame, loop))
+			continue;
+		}
+		if (i == frames->n - 1 && may_be_loose(frame->code->bytecode))
+			ret->whole = false;
+		if (add_frame(ret, frame, loop))
 			return true;
 	}
 	return false;
@@ -124,15 +148,6 @@ static bool count_nest(struct py_interpreter *interpreter, struct nest *nest)
 		    (!count_level(interpreter, level, &again) || again.begun != level->count.begun))
 			return false;
 	return true;
-}
-
-static bool yields(const struct py_bytecode *bytecode, uint32_t loop)
-{
-	for (uint32_t i = bytecode->loops[loop].head; i <= bytecode->loops[loop].last; i++)
-		if (bytecode->ops[i].role == PY_ROLE_YIELD ||
-		    bytecode->ops[i].role == PY_ROLE_YIELD_FROM)
-			return true;
-	return false;
 }
 
 /* As in `for j in range(i)` or `for line in file.lines`. An epoch's number is mostly a seed. */

@@ -8,10 +8,13 @@
  *   marker NAME    the level that --marker would give
  *   watch ADDRESS  counts the last sampled thread's reads of a byte
  *   hits           that count so far
+ *   places NAME    reads that level's count many times: how often it was counted, and how often
+ * away
  */
 
 #include "kernel/opener.h"
 #include "source/live/live.h"
+#include "target/python/python.h"
 #include "target/resolve.h"
 #include "util/clock.h"
 #include <fcntl.h>
@@ -23,6 +26,7 @@
 #define DRAIN_MS 2
 #define HITS_MAX 100000
 #define LOOPS_MAX 8
+#define READINGS 5000
 
 /* After so many a stack is taken even without Python in it. */
 #define SAMPLES_MAX 500
@@ -156,6 +160,20 @@ static void print_hits(struct probe *probe)
 	printf("hits\t%" PRIu64 "\n", probe->hits);
 }
 
+static void print_places(struct probe *probe, const struct code_loop *loop)
+{
+	size_t counted = 0, away = 0;
+
+	for (size_t i = 0; i < READINGS; i++) {
+		struct progress progress;
+		enum py_place place = python_place(probe->space, probe->tid, loop, &progress);
+
+		counted += place == PY_COUNTED;
+		away += place == PY_AWAY;
+	}
+	printf("places\t%zu\t%zu\n", counted, away);
+}
+
 static void answer(struct probe *probe, const char *command, const char *argument)
 {
 	struct image *image = &probe->space->image;
@@ -165,6 +183,8 @@ static void answer(struct probe *probe, const char *command, const char *argumen
 		print_stack(probe);
 	else if (streq(command, "marker") && image->marker_named(image, argument, &loop))
 		print_loop(probe, &loop);
+	else if (streq(command, "places") && image->marker_named(image, argument, &loop))
+		print_places(probe, &loop);
 	else if (streq(command, "watch"))
 		watch(probe, strtoull(argument, NULL, 0));
 	else if (streq(command, "hits"))

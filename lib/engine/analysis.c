@@ -37,6 +37,10 @@
 #define FOLD_STEPS 32
 #define FOLD_MAX_NS (6 * NS_PER_S)
 
+/* Mappings are surveyed after so much CPU time if the budget has room, and else after so much. */
+#define SURVEY_FIRST_NS (2 * NS_PER_S)
+#define SURVEY_LATEST_NS (15 * NS_PER_S)
+
 /* A surprise of this size calls for that rate again. */
 #define SURPRISE_FULL 0.25
 
@@ -409,6 +413,22 @@ static void tick_detectors(struct analysis *analysis, const struct analysis *par
 	analysis->had_loop = detectors_main(analysis->detectors);
 }
 
+static void survey(struct analysis *analysis, const struct line *line, uint64_t now_ns,
+                   const struct marker_budget *budget)
+{
+	struct control *control = analysis->job->control;
+
+	if (control && control->inspect && analysis->residents.n == 0 &&
+	    analysis->cpu_ns > (budget->spent ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
+		control->inspect(control, analysis->pid, INSPECT_MAPPINGS);
+	if (analysis->surveyed || analysis->residents.n == 0 ||
+	    now_ns < line->first_found_ns + FOLD_NS)
+		return;
+
+	memory_survey(analysis->course->memory, &analysis->residents, &analysis->sink);
+	analysis->surveyed = true;
+}
+
 static bool can_wait(const struct analysis *analysis, uint64_t now_ns)
 {
 	return analysis->job->crowded && analysis->unticked_cpu_ns < CROWD_TICK_CPU_NS &&
@@ -439,12 +459,7 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		                                       CROWD_TICK_MAX_NS)
 		                               : demand.tick_ns);
 		demand_for_folding(analysis, line, now_ns, &demand);
-		if (!analysis->surveyed && analysis->residents.n > 0 &&
-		    now_ns > line->first_found_ns + FOLD_NS) {
-			memory_survey(analysis->course->memory, &analysis->residents,
-			              &analysis->sink);
-			analysis->surveyed = true;
-		}
+		survey(analysis, line, now_ns, budget);
 	} else if (analysis->bystander || less_by(now_ns, analysis->last_sample_ns) > IDLE_NS) {
 		analysis->activity = ACTIVITY_IDLE;
 		demand = (struct demand){ .tick_ns = UINT64_MAX };

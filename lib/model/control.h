@@ -39,6 +39,11 @@ struct advice_result {
 	int error; /* 0 or a negative errno */
 };
 
+/* What is too dear to be read unasked. */
+enum inspection {
+	INSPECT_MAPPINGS, /* from now on, at times: RECORD_RESIDENT */
+};
+
 struct control {
 	/* Asks for about so many samples a second of each thread's CPU time. Returns the rate set.
 	 */
@@ -59,6 +64,9 @@ struct control {
 	void (*marker_wake)(struct control *control, uint64_t id, bool wake);
 
 	void (*marker_clear)(struct control *control, uint64_t id);
+
+	/* The answer comes as records. It may be NULL. */
+	void (*inspect)(struct control *control, pid_t pid, enum inspection inspection);
 
 	/* Queues advice to the kernel and never blocks. The result comes to engine_advised(). */
 	int (*advise)(struct control *control, const struct advice_request *request);

@@ -88,6 +88,11 @@ static void marker_clear(struct control *control, uint64_t id)
 		breakpoints_clear(live_breakpoints(session->live), id);
 }
 
+static void inspect(struct control *control, pid_t pid, enum inspection inspection)
+{
+	live_inspect(session_of(control)->live, pid, inspection);
+}
+
 static int advise(struct control *control, const struct advice_request *request)
 {
 	return advisers_send(&session_of(control)->advisers, request);
@@ -241,6 +246,7 @@ int session_new(const struct session_config *config, struct session **ret, struc
 		.marker_extend = marker_extend,
 		.marker_wake = marker_wake,
 		.marker_clear = marker_clear,
+		.inspect = inspect,
 		.advise = advise,
 	};
 	session->reader = (struct target_reader){ open_proc, open_mapped, open_debug, guide };

@@ -211,6 +211,14 @@ static void marker_wake(struct control *control, uint64_t id, bool wake)
 	real->marker_wake(real, id, wake);
 }
 
+static void inspect(struct control *control, pid_t pid, enum inspection inspection)
+{
+	struct control *real = recorder_of(control)->real;
+
+	if (real->inspect)
+		real->inspect(real, pid, inspection);
+}
+
 static void marker_clear(struct control *control, uint64_t id)
 {
 	struct recorder *recorder = recorder_of(control);
@@ -263,6 +271,7 @@ int recorder_new(struct engine_config *config, struct buffer *out, struct record
 			.marker_set = marker_set,
 			.marker_extend = marker_extend,
 			.marker_wake = marker_wake,
+			.inspect = inspect,
 			.marker_clear = marker_clear,
 			.advise = advise,
 		},

@@ -8,7 +8,7 @@
 #include "analysis/loop/nest.h"
 
 /* Reading a function's loops costs as much as many samples, so it must have stayed this long. */
-#define TENURE_NS (30 * NS_PER_MS)
+#define TENURE_NS(bytes) MAX(30 * NS_PER_MS, (bytes)*2 * NS_PER_US)
 
 /* Little more than it takes to lead: a loop that has ended falls behind before the next is ready.
  */
@@ -157,7 +157,8 @@ static void read_chain(struct nest *nest, const struct stack *stack, uint64_t no
 		struct code_loop loops[NEST_LEVELS];
 		size_t n;
 
-		if (nest->frames[stack->depth - 1 - index].age_ns < TENURE_NS &&
+		if (nest->frames[stack->depth - 1 - index].age_ns <
+		            TENURE_NS(frame->function->end - frame->function->start) &&
 		    !has_level_in(nest, frame->function))
 			continue;
 

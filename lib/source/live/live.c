@@ -236,6 +236,14 @@ struct breakpoints *live_breakpoints(struct live *live)
 	return &live->breakpoints;
 }
 
+void live_inspect(struct live *live, pid_t pid, enum inspection inspection)
+{
+	struct member *member = map_find(&live->tree.members, pid);
+
+	if (member)
+		member->meter.surveys = true;
+}
+
 void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide)
 {
 	if (live->feed.shared)

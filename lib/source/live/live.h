@@ -24,6 +24,7 @@ struct breakpoints *live_breakpoints(struct live *live);
 
 /* As in struct control. */
 double live_set_rate(struct live *live, double rate_hz, bool stacks);
+void live_inspect(struct live *live, pid_t pid, enum inspection inspection);
 
 /* As in struct target_reader. Without BPF it does nothing. */
 void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide);

@@ -18,7 +18,6 @@
 #define HUGE_CPU_PER_PAGE_NS (400 * NS_PER_US)
 
 /* Surveys of its mappings come as its CPU time doubles, and take this part of that at most. */
-#define SURVEY_FIRST_NS (2500 * NS_PER_MS)
 #define SURVEY_EVERY_NS (30 * NS_PER_S)
 #define SURVEY_PART 2500
 
@@ -56,7 +55,7 @@ static void survey_mappings(struct meter *meter, struct intake *intake, pid_t pi
 {
 	uint64_t cpu_ns = meter->usage.cpu_ns, began_ns;
 
-	if (cpu_ns < MAX(meter->survey_cpu_ns, SURVEY_FIRST_NS))
+	if (!meter->surveys || cpu_ns < meter->survey_cpu_ns)
 		return;
 
 	began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -16,6 +16,7 @@ struct meter {
 	uint64_t read_ns;       /* the latest of all */
 	uint64_t huge_cpu_ns;   /* its CPU time when its huge pages were last counted */
 	uint64_t survey_cpu_ns; /* and when its mappings are next to be surveyed */
+	bool surveys;
 	bool frozen;
 	enum activity hold;
 	struct record_usage usage;

@@ -38,7 +38,7 @@
 #define FOLD_MAX_NS (6 * NS_PER_S)
 
 /* Mappings are surveyed after so much CPU time if the budget has room, and else after so much. */
-#define SURVEY_FIRST_NS (2 * NS_PER_S)
+#define SURVEY_FIRST_NS (4 * NS_PER_S)
 #define SURVEY_LATEST_NS (15 * NS_PER_S)
 
 /* A surprise of this size calls for that rate again. */
@@ -419,7 +419,7 @@ static void survey(struct analysis *analysis, const struct line *line, uint64_t 
 	struct control *control = analysis->job->control;
 
 	if (control && control->inspect && analysis->residents.n == 0 &&
-	    analysis->cpu_ns > (budget->spent ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
+	    analysis->cpu_ns > (budget->tight ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
 		control->inspect(control, analysis->pid, INSPECT_MAPPINGS);
 	if (analysis->surveyed || analysis->residents.n == 0 ||
 	    now_ns < line->first_found_ns + FOLD_NS)

@@ -14,6 +14,7 @@
 
 /* Of the rest of a short run's budget, what learning leaves for steady watching. */
 #define RESERVED_PART 0.5
+#define RESERVED_PART_READING 0.8
 
 /* On credit, samples may cost so many budgets. It is spent no faster than a rate can be changed. */
 #define LEARNING_PARTS 8
@@ -45,9 +46,10 @@ void budget_earn(struct budget *budget, uint64_t cpu_ns)
 	budget->new_job_ns += (double)cpu_ns;
 }
 
-void budget_hit(struct budget *budget)
+void budget_hit(struct budget *budget, bool trapped)
 {
-	budget->new_hits_ns += budget->costs.hit_ns;
+	budget->new_hits_ns += trapped ? budget->costs.hit_ns : 0;
+	budget->reading |= !trapped;
 }
 
 static void settle(struct budget *budget, const struct costs *costs)
@@ -82,11 +84,16 @@ void budget_settle(struct budget *budget, const struct costs *costs)
 }
 
 /* The reserve lasts to the end of a short run. Then it builds up again: spending shows late. */
-static double spare_ns(const struct budget *budget)
+static double spare_ns(const struct budget *budget, double reserved)
 {
 	double span_ns = fmin(fabs(SHORT_RUN_NS - budget->job_ns), SHORT_RUN_NS);
 
-	return budget->credit_ns - RESERVED_PART * budget->share * span_ns;
+	return budget->credit_ns - reserved * budget->share * span_ns;
+}
+
+static double reserved_part(const struct budget *budget)
+{
+	return budget->reading ? RESERVED_PART_READING : RESERVED_PART;
 }
 
 static double loan_ns(const struct budget *budget)
@@ -119,7 +126,8 @@ double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 	if (demand->urgency >= URGENCY_LEARNING) {
 		double loan = demand->urgency == URGENCY_VITAL ? loan_ns(budget) : 0;
 
-		share = fmin(share + fmax(spare_ns(budget) + loan, 0) / SPENDING_NS,
+		share = fmin(share + fmax(spare_ns(budget, reserved_part(budget)) + loan, 0) /
+		                             SPENDING_NS,
 		             LEARNING_PARTS * budget->share);
 	}
 	return fmax(fmin(demand->rate_hz, fmax(share * NS_PER_S / sample_ns, least_hz)),
@@ -132,7 +140,8 @@ struct marker_budget budget_for_markers(const struct budget *budget, bool urgent
 		.hit_ns = budget->costs.hit_ns,
 		.share = budget->share * HITS_PART,
 		.wake_every_ns = urgent ? WAKE_URGENT_NS : WAKE_EVERY_NS,
-		.spent = spare_ns(budget) < 0,
+		.spent = spare_ns(budget, RESERVED_PART) < 0,
+		.tight = spare_ns(budget, reserved_part(budget)) < 0,
 	};
 }
 

@@ -14,6 +14,7 @@
 struct budget {
 	double share;
 	struct costs costs; /* as of the last settlement */
+	bool reading;       /* there have been hits that were not trapped */
 	uint64_t attach_ns; /* our CPU time before the first */
 	double credit_ns;
 	double job_ns;
@@ -38,7 +39,9 @@ void budget_init(struct budget *budget, double share);
 void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack);
 /* For CPU time of the job that no sample stands for. */
 void budget_earn(struct budget *budget, uint64_t cpu_ns);
-void budget_hit(struct budget *budget);
+
+/* One that was not trapped was made from readings, which show in our own CPU time. */
+void budget_hit(struct budget *budget, bool trapped);
 void budget_settle(struct budget *budget, const struct costs *costs);
 
 /* As much of the rate that is asked for as can be paid. */

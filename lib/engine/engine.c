@@ -264,8 +264,7 @@ void engine_record(struct engine *engine, const struct record *record)
 		note_gap(engine, record);
 		return;
 	case RECORD_MARK:
-		if (record->mark.kind == MARK_EXACT)
-			budget_hit(&engine->budget);
+		budget_hit(&engine->budget, record->mark.kind == MARK_EXACT);
 		break;
 	case RECORD_HINDRANCE:
 	case RECORD_WAIT:

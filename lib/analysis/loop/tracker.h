@@ -21,6 +21,7 @@ struct marker_budget {
 	double share;           /* of a thread's time, that one level's hits may cost */
 	uint64_t wake_every_ns; /* steps at least so long may each wake us */
 	bool spent;             /* the job has no credit left */
+	bool tight;             /* none is left for extras */
 };
 
 enum tracker_state {

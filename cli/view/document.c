@@ -4,6 +4,7 @@
 #include <math.h>
 
 #define FUNCTIONS_MAX 5
+#define PART_SHARE_MIN 0.01
 
 const char *const usage_keys[USAGE_KINDS] = {
 	"user_ns",      "system_ns",    "runqueue_ns", "blocked_ns",  "spin_ns",      "cpu_ns",
@@ -92,16 +93,45 @@ json_t *document_pace(const struct run_loop *loop, const struct pace *pace)
 	return object;
 }
 
-json_t *document_where(const struct run_loop *loop)
+json_t *document_frames(const struct event_frame *frames, size_t n)
 {
-	json_t *frames = json_array();
+	json_t *array = json_array();
 
-	FOREACH(frame, loop->about->where, loop->about->n_where)
-		document_append(&frames,
+	FOREACH(frame, frames, n)
+		document_append(&array,
 		                json_pack("{so so so}", "function", document_text(frame->function),
 		                          "file", document_text(frame->file), "line",
 		                          document_count(frame->line)));
-	return frames;
+	return array;
+}
+
+json_t *document_where(const struct run_loop *loop)
+{
+	return document_frames(loop->about->where, loop->about->n_where);
+}
+
+static json_t *document_call(const struct event_calls *calls, const struct event_call *call)
+{
+	struct where where;
+
+	where_of_call(calls, call, &where);
+	return document_frames(where.frames, where.n);
+}
+
+static json_t *document_outline(const struct event_calls *calls)
+{
+	json_t *rows = json_array();
+	struct outline outline;
+
+	outline_make(calls, PART_SHARE_MIN, &outline);
+	FOREACH(row, outline.rows, outline.n_rows)
+		document_append(&rows, json_pack("{si so so so so so}", "depth", (int)row->depth,
+		                                 "label", document_text(words_row(row).text),
+		                                 "share", document_real(row->share), "file",
+		                                 document_text(row->place.file), "line",
+		                                 document_count(row->place.line), "where",
+		                                 document_call(calls, row->last)));
+	return rows;
 }
 
 json_t *document_progress(const struct eta *eta)
@@ -162,7 +192,7 @@ json_t *document_quality(const struct quality *quality)
 	return notes;
 }
 
-static json_t *document_phase(const struct study_phase *weight)
+static json_t *document_phase(const struct event_calls *calls, const struct study_phase *weight)
 {
 	const struct event_phase_profile *profile = weight->phase->profile;
 	json_t *functions = json_array();
@@ -173,13 +203,14 @@ static json_t *document_phase(const struct study_phase *weight)
 		                json_pack("{so so so}", "name", document_text(function->name),
 		                          "library", document_text(function->library), "share",
 		                          document_real(function->share)));
-	return json_pack("{sI so so so so so so}", "phase", (json_int_t)weight->phase->id, "label",
-	                 document_text(weight->phase->label), "kind",
+	return json_pack("{sI so so so so so so so}", "phase", (json_int_t)weight->phase->id,
+	                 "label", document_text(weight->phase->label), "kind",
 	                 name_or_null(phase_kind_names, profile ? profile->kind : 0),
 	                 "iteration_ns", document_whole(weight->step_ns), "share",
 	                 document_real(weight->share), "ipc",
 	                 document_real(profile && profile->counters ? profile->counters->ipc : NAN),
-	                 "functions", functions);
+	                 "functions", functions, "where",
+	                 document_call(calls, calls_of_phase(calls, weight->phase->id)));
 }
 
 static json_t *document_python(const struct event_python *python)
@@ -258,11 +289,12 @@ static json_t *document_finding(const struct finding *finding)
 static json_t *document_lists(const struct study *study)
 {
 	const struct run_process *process = study->process;
+	const struct event_calls *calls = study->loop ? study->loop->calls : NULL;
 	json_t *phases = json_array(), *regions = json_array(), *findings = json_array();
 	json_t *alerts = json_array(), *loops = json_array();
 
 	FOREACH(phase, study->phases, study->n_phases)
-		document_append(&phases, document_phase(phase));
+		document_append(&phases, document_phase(calls, phase));
 	FOREACH(region, process->regions, process->n_regions)
 		document_append(&regions, document_region(&region->about));
 	FOREACH(finding, study->findings, study->n_findings)
@@ -282,8 +314,9 @@ static json_t *document_lists(const struct study *study)
 			                          (json_int_t)(*loop)->iterations, "mean_ns",
 			                          document_whole((double)(*loop)->total_ns /
 			                                         (*loop)->iterations)));
-	return json_pack("{so so so so so so so}", "findings", findings, "phases", phases,
-	                 "regions", regions, "ranks", document_members(&study->ranks), "threads",
+	return json_pack("{so so so so so so so so}", "findings", findings, "tree",
+	                 document_outline(calls), "phases", phases, "regions", regions, "ranks",
+	                 document_members(&study->ranks), "threads",
 	                 document_members(&study->threads), "alerts", alerts, "other_loops", loops);
 }
 

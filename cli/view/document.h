@@ -28,6 +28,7 @@ json_t *document_identity(const struct run_process *process);
 json_t *document_split(struct split split);
 json_t *document_usage(const struct blend *blend);
 json_t *document_pace(const struct run_loop *loop, const struct pace *pace);
+json_t *document_frames(const struct event_frame *frames, size_t n);
 json_t *document_where(const struct run_loop *loop);
 json_t *document_progress(const struct eta *eta);
 json_t *document_reason(const struct reason *reason);

@@ -13,6 +13,9 @@
 #define ALERTS_SHOWN 6
 #define LOOPS_SHOWN 3
 
+/* Of a step, the least that a row of its tree has. */
+#define PART_SHOWN_MIN 0.03
+
 static void print_more(size_t n, size_t shown)
 {
 	if (n > shown)
@@ -104,6 +107,29 @@ static void print_findings(const struct study *study)
 		print_hanging("     ", finding->evidence);
 		printf("     Try: %s\n", finding->setting);
 		print_hanging("     ", finding->advice);
+	}
+}
+
+static void print_outline(const struct study *study)
+{
+	const struct event_calls *calls = study->loop ? study->loop->calls : NULL;
+	struct outline outline;
+
+	outline_make(calls, PART_SHOWN_MIN, &outline);
+	if (!calls || outline.n_rows < 2)
+		return;
+
+	printf("\nA step by its calls, in %ju samples\n  %6s  %s\n", (uintmax_t)calls->samples,
+	       "SHARE", "CALL");
+	FOREACH(row, outline.rows, outline.n_rows) {
+		struct phrase place = phrase_fit(words_line(&row->place).text, 24);
+		struct phrase name = phrase_format("%*s%s", 2 * (int)MIN(row->depth, 8), "",
+		                                   words_row(row).text);
+		int columns = TEXT_COLUMNS - 10 - (*place.text ? (int)strlen(place.text) + 2 : 0);
+
+		printf("  %6s  %s%s%s\n", format_percent(row->share).text,
+		       (*place.text ? phrase_pad : phrase_fit)(name.text, columns).text,
+		       *place.text ? "  " : "", place.text);
 	}
 }
 
@@ -245,6 +271,7 @@ static void print_study(const struct run *run, const struct study *study)
 		print_patterns(&study->slow);
 	print_members("Ranks", &study->ranks);
 	print_members("Threads", &study->threads);
+	print_outline(study);
 	print_phases(study);
 	print_python(process->status ? process->status->python : NULL);
 	print_regions(process);

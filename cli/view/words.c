@@ -45,14 +45,32 @@ struct phrase words_steps(const struct study *study)
 	                     format_duration(study->slow.baseline.pace.median_ns).text);
 }
 
+struct phrase words_line(const struct event_frame *frame)
+{
+	if (!frame->file || !frame->line)
+		return (struct phrase){ "" };
+	return phrase_format("%s:%ju", basename(frame->file), (uintmax_t)frame->line);
+}
+
 struct phrase words_frame(const struct event_frame *frame)
 {
 	struct phrase function = phrase_fit(frame->function ?: "?", LABEL_COLUMNS);
+	struct phrase line = words_line(frame);
 
-	if (!frame->file || !frame->line)
-		return function;
-	return phrase_format("%s at %s:%ju", function.text, basename(frame->file),
-	                     (uintmax_t)frame->line);
+	return *line.text ? phrase_format("%s at %s", function.text, line.text) : function;
+}
+
+static const char *name_of_call(const struct event_call *call)
+{
+	return call->file && streq(call->function, "<module>") ? basename(call->file)
+	                                                       : call->function ?: "?";
+}
+
+struct phrase words_row(const struct outline_row *row)
+{
+	if (row->first == row->last)
+		return phrase_format("%s", name_of_call(row->first));
+	return phrase_format("%s > %s", name_of_call(row->first), name_of_call(row->last));
 }
 
 struct phrase words_place(const struct run_loop *loop)

@@ -18,6 +18,12 @@ struct phrase words_steps(const struct study *study);
 /* "solve at main.c:42". */
 struct phrase words_frame(const struct event_frame *frame);
 
+/* "backward > sgemm". */
+struct phrase words_row(const struct outline_row *row);
+
+/* "main.c:42", or nothing. */
+struct phrase words_line(const struct event_frame *frame);
+
 /* The head of a loop as above, or its marker, or nothing. */
 struct phrase words_place(const struct run_loop *loop);
 

@@ -59,6 +59,7 @@ sources = files(
   'phase/shape.c',
   'phase/table.c',
   'phase/timing.c',
+  'phase/tree.c',
   'phase/walk.c',
   'phase/windows.c',
 )

@@ -275,6 +275,8 @@ static void close_step(void *context, const struct step *bounds)
 	struct samples samples;
 
 	classify_overdue(analysis, step->start_ns);
+	if (step->index == 0)
+		calls_forget_lines(&analysis->calls);
 	if (step->takes_turns && step->loop != analysis->course->loop)
 		change_course(analysis);
 	samples = backlog_claim(&analysis->backlog, step->start_ns, step->end_ns);
@@ -421,6 +423,8 @@ static void survey(struct analysis *analysis, const struct line *line, uint64_t 
 	if (control && control->inspect && analysis->residents.n == 0 &&
 	    analysis->cpu_ns > (budget->tight ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
 		control->inspect(control, analysis->pid, INSPECT_MAPPINGS);
+	if (call_tree_has_news(&analysis->course->tree))
+		call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
 	if (analysis->surveyed || analysis->residents.n == 0 ||
 	    now_ns < line->first_found_ns + FOLD_NS)
 		return;
@@ -544,5 +548,8 @@ void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct ev
 	classify_overdue(analysis, UINT64_MAX);
 	phases_flush(analysis->course->phases);
 	memory_survey(analysis->course->memory, &analysis->residents, &analysis->sink);
+	if (analysis->resting)
+		call_tree_emit(&analysis->resting->tree, analysis->image, &analysis->sink);
+	call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
 	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

@@ -18,6 +18,7 @@ struct course *course_new(struct job_ids *ids, struct image *image, const struct
 		return NULL;
 
 	*course = (struct course){
+		.image = image,
 		.phases = phases_new(ids, sink),
 		.memory = memory_new(ids, image),
 		.slowdown = slowdown_new(sink),
@@ -36,6 +37,7 @@ void course_free(struct course *course)
 		return;
 
 	phases_free(course->phases);
+	call_tree_done(&course->tree);
 	memory_free(course->memory);
 	slowdown_free(course->slowdown);
 	pressure_free(course->pressure);
@@ -49,6 +51,7 @@ void course_step(struct course *course, const struct step *step,
 	slowdown_step(course->slowdown, step);
 	pressure_step(course->pressure, step, iteration->phases, iteration->n_phases,
 	              iteration->counters);
+	call_tree_step(&course->tree, step, course->image);
 	memory_step(course->memory, step);
 }
 

@@ -11,10 +11,13 @@
 #include "analysis/loop/line.h"
 #include "analysis/memory/memory.h"
 #include "analysis/phase/phases.h"
+#include "analysis/phase/tree.h"
 
 struct course {
 	uint64_t loop; /* of the latest step */
+	struct image *image;
 	struct phases *phases;
+	struct call_tree tree;
 	struct memory *memory;
 	struct slowdown *slowdown;
 	struct pressure *pressure;

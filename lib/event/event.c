@@ -15,6 +15,7 @@ const char *const event_type_names[] = {
 	[EVENT_SLOWDOWN] = "slowdown",
 	[EVENT_PRESSURE] = "pressure",
 	[EVENT_MEMORY] = "memory",
+	[EVENT_CALLS] = "calls",
 	[EVENT_GAP] = "gap",
 	[EVENT_STATUS] = "status",
 	[EVENT_SUMMARY] = "summary",
@@ -55,6 +56,7 @@ const struct field *event_fields(enum event_type type)
 		[EVENT_SUMMARY] = event_status_fields,
 		[EVENT_END] = event_end_fields,
 		[EVENT_MEMORY] = event_memory_fields,
+		[EVENT_CALLS] = event_calls_fields,
 	};
 
 	return tables[type];

@@ -5,6 +5,7 @@
 
 #include "event/action.h"
 #include "event/alert.h"
+#include "event/calls.h"
 #include "event/job.h"
 #include "event/pressure.h"
 
@@ -27,6 +28,7 @@ enum event_type {
 	EVENT_SLOWDOWN,
 	EVENT_PRESSURE,
 	EVENT_MEMORY,
+	EVENT_CALLS,
 	EVENT_GAP,
 	EVENT_STATUS,
 	EVENT_SUMMARY,
@@ -56,6 +58,7 @@ struct event {
 		struct event_status status; /* also of EVENT_SUMMARY */
 		struct event_end end;
 		struct event_memory memory;
+		struct event_calls calls;
 	};
 };
 

@@ -1,6 +1,7 @@
 sources = files(
   'action.c',
   'alert.c',
+  'calls.c',
   'counters.c',
   'event.c',
   'job.c',

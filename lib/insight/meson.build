@@ -7,6 +7,7 @@ sources = files(
   'identity.c',
   'log.c',
   'match.c',
+  'outline.c',
   'pace.c',
   'process.c',
   'progress.c',

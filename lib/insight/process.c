@@ -60,6 +60,7 @@ void run_process_free(struct run_process *process)
 {
 	FOREACH(loop, process->loops, process->n_loops) {
 		event_parser_done(&(*loop)->kept.parser);
+		event_parser_done(&(*loop)->kept_calls.parser);
 		free((*loop)->marker);
 		free((*loop)->steps);
 		free((*loop)->parts);
@@ -227,6 +228,21 @@ static int add_status(struct run_process *process, const struct event *event)
 	return 0;
 }
 
+static int add_calls(struct run_process *process, const struct event *event)
+{
+	struct run_loop **loop = map_find(&process->loop_by_id, event->calls.loop);
+
+	for (size_t i = 0; i < event->calls.n_calls; i++)
+		if (event->calls.calls[i].parent >= (int64_t)i || i == RUN_CALLS_MAX)
+			return 0;
+	if (!loop)
+		return 0;
+	if (run_keep(&(*loop)->kept_calls, event) < 0)
+		return -ENOMEM;
+	(*loop)->calls = &(*loop)->kept_calls.event.calls;
+	return 0;
+}
+
 static int add_alert(struct run_process *process, const struct event *event)
 {
 	struct run_kept kept = { 0 };
@@ -288,6 +304,8 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 	case EVENT_STATUS:
 	case EVENT_SUMMARY:
 		return add_status(process, event);
+	case EVENT_CALLS:
+		return add_calls(process, event);
 	case EVENT_MEMORY:
 		process->memory = run_keep(&process->kept_memory, event) < 0
 		                          ? NULL

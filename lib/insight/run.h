@@ -63,6 +63,9 @@ struct run_kept {
 	struct event_parser parser;
 };
 
+/* A `calls` event with more is ignored. */
+#define RUN_CALLS_MAX 512
+
 /* A loop together with those that it replaced. It is described as it last was. */
 struct run_loop {
 	uint64_t id;
@@ -84,7 +87,10 @@ struct run_loop {
 	struct run_part *parts;
 	size_t n_parts;
 
+	const struct event_calls *calls; /* the latest, or NULL; its parents are sound */
+
 	struct run_kept kept;
+	struct run_kept kept_calls;
 	size_t steps_capacity;
 	size_t parts_capacity;
 	size_t n_settled;   /* steps that have all the parts that they will get */

@@ -5,6 +5,7 @@
 
 #include "insight/findings.h"
 #include "insight/forecast/eta.h"
+#include "insight/outline.h"
 #include "insight/slow.h"
 
 /* A phase's weight: in a step where the log tells, else in the whole process. */

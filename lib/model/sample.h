@@ -27,7 +27,7 @@ struct function {
 		*name; /* readable and never NULL: the symbol, else "library+0xoffset", or "jit" */
 	const char *library;    /* the file's path, or NULL */
 	const char *debug_file; /* the path of a missing file that would name it, or NULL */
-	bool named;             /* by a symbol */
+	bool named;             /* by a symbol, or as a method of a class */
 	bool system;            /* of the C library, or of a runtime such as OpenMP's */
 	bool interpreted; /* its bounds are those of its bytecode, and `library` is its source */
 	unsigned line;    /* where an interpreted one begins */

@@ -2,6 +2,7 @@ sources = files(
   'binary.c',
   'calls.c',
   'catalog.c',
+  'classes.c',
   'counts.c',
   'debug.c',
   'frames.c',

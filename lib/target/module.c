@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/module.h"
+#include "target/classes.h"
 #include "target/name.h"
 #include "util/hash.h"
 #include <inttypes.h>
@@ -86,10 +87,13 @@ static struct function *function_new(struct module *module, const struct symbol 
 {
 	char name[NAME_SIZE_MAX];
 	struct function *function;
+	bool named = true;
 
 	if (symbol->name)
 		name_readable(symbol->name, name, sizeof(name));
 	else
+		named = classes_name_method(module->binary, symbol->start, name, sizeof(name));
+	if (!named)
 		snprintf(name, sizeof(name), "%.96s+0x%" PRIx64, module->rest.name, symbol->start);
 
 	function = malloc(sizeof(*function) + strlen(name) + 1);
@@ -103,7 +107,7 @@ static struct function *function_new(struct module *module, const struct symbol 
 		.name = memcpy(function + 1, name, strlen(name) + 1),
 		.library = module->rest.library,
 		.debug_file = symbol->name ? NULL : module->rest.debug_file,
-		.named = symbol->name,
+		.named = named,
 	};
 	if (module->runtime != RUNTIME_NONE)
 		function->role =

@@ -2,6 +2,7 @@
 
 const splitBar = row => bar([["var(--work)", row.work_share], ["var(--wait)", row.wait_share], ["var(--runqueue)", row.runqueue_share]]);
 const tile = (title, value, note) => element("div", { class: "tile" }, soft(title), value, soft(note));
+const place = row => [row.file?.replace(/.*\//, ""), row.line].filter(Boolean).join(":");
 const big = text => element("b", {}, text);
 
 function heading(program, job) {
@@ -58,8 +59,16 @@ function phasesSection({ phases }, colourOf) {
 	]));
 }
 
+function treeSection({ tree }) {
+	return tree.length > 1 && section("A step by its calls", "shares of its CPU time, from samples", table(tree, [
+		["Call", row => fill(code(row.label.slice(0, 200)), { style: `margin-left: ${Math.min(row.depth, 12) * 1.2}em` }, [])],
+		["Where", place],
+		["#Share", row => percent(row.share)],
+		["", row => fill(bar([["var(--work)", row.share]]), { style: "min-width: 48px" }, [])],
+	]));
+}
+
 function pythonSection({ python }) {
-	const place = row => [row.file?.replace(/.*\//, ""), row.line].filter(Boolean).join(":");
 	return python?.functions.length > 0 && section("Python", `${percent(python.share)} of the CPU time with the native code that it calls, in ${count(python.samples)} samples`, table(python.functions, [
 		["Function", row => code((row.function ?? "").slice(0, 200))],
 		["Where", row => element("span", { title: row.file ?? "" }, place(row))],
@@ -121,6 +130,7 @@ function article(program, series, job) {
 	return element("article", {}, heading(program, job), tiles(program),
 		program.findings.length > 0 && findingsSection(program),
 		timelineSection(program, series, colourOf),
+		treeSection(program),
 		pair(patternsSection(program), phasesSection(program, colourOf)),
 		pythonSection(program),
 		membersSection("Ranks", program.ranks, series.ranks), membersSection("Threads", program.threads),

@@ -8,6 +8,7 @@
 #include "model/image.h"
 #include "util/clock.h"
 #include "util/hash.h"
+#include "util/vote.h"
 
 #define LEVEL_CALLERS 7
 
@@ -25,8 +26,8 @@ struct level {
 	struct level *parent;
 	struct frame callers[LEVEL_CALLERS];
 	size_t n_callers;
-	uint64_t callee; /* the code of the function that its body is mostly in, if there is one */
-	unsigned callee_lead;
+	struct vote
+		callee;  /* the code of the function that its body is mostly in, if there is one */
 	uint64_t site;   /* where in its body the latest of them was */
 	uint64_t sp_low; /* between these, a hit is this level's and not another recursion's */
 	uint64_t sp_high;
@@ -81,5 +82,5 @@ static inline bool level_encloses(const struct level *outer, const struct level 
 /* Is equal for loops of one function that mostly call the same one. 0 where there is none. */
 static inline uint64_t level_body(const struct level *level)
 {
-	return level->callee ? hash_pair(level->loop.function->code, level->callee) : 0;
+	return level->callee.value ? hash_pair(level->loop.function->code, level->callee.value) : 0;
 }

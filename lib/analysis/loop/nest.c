@@ -110,14 +110,6 @@ static struct level *ensure_level(struct nest *nest, const struct chain *chain,
 	return level;
 }
 
-/* Boyer and Moore's majority vote. */
-static void vote_for_callee(struct level *level, uint64_t code)
-{
-	if (level->callee_lead == 0)
-		level->callee = code;
-	level->callee_lead += level->callee == code ? 1 : -1;
-}
-
 /* A deeper recursion's stack pointer is lower by a whole frame at least. */
 static void place_level(struct level *level, const struct stack *stack, size_t index)
 {
@@ -128,7 +120,7 @@ static void place_level(struct level *level, const struct stack *stack, size_t i
 		if (level->n_callers < LEVEL_CALLERS &&
 		    (caller->function->interpreted || !level->loop.bytecode))
 			level->callers[level->n_callers++] = *caller;
-	vote_for_callee(level, index > 0 ? frame[-1].function->code : 0);
+	vote_for(&level->callee, index > 0 ? frame[-1].function->code : 0);
 	level->site = frame->ip;
 	level->sp_low = 0;
 	level->sp_high = UINT64_MAX;

@@ -74,7 +74,8 @@ static const struct function *find_home(const struct profile *profile)
 static uint64_t telling_samples(const struct profile *profile, const struct function *home,
                                 const struct call *call)
 {
-	if (call->home != home || call->function == home || call->first->generic)
+	if (call->home != home || call->function == home || call->first->generic ||
+	    call->function->system)
 		return 0;
 	return samples_under(profile, home, call->function);
 }
@@ -129,7 +130,7 @@ static struct label label_by_calls(const struct profile *profile, const struct f
 
 struct label profile_label(const struct profile *profile, uint64_t offset)
 {
-	struct profile_function hot[PROFILE_FUNCTIONS];
+	struct profile_entry hot[PROFILE_FUNCTIONS];
 	size_t n = profile_rank(profile, hot);
 	const char *mode = 2 * profile->kernel > profile->samples ? "kernel: " : "";
 	struct label label = { "unknown" }, first, second;

@@ -9,12 +9,15 @@
 #define DENSE_OPERATIONS_PER_OPERAND 4
 
 /* Counts by the space-saving method: a newcomer displaces the entry of least rank. */
-static void count_function(struct profile *profile, const struct function *function, uint64_t n)
+static void count(struct profile_entry entries[static PROFILE_FUNCTIONS], const void *key,
+                  uint64_t n)
 {
-	struct profile_function *least = profile->functions;
+	struct profile_entry *least = entries;
 
-	FOREACH(entry, profile->functions, PROFILE_FUNCTIONS) {
-		if (entry->function == function) {
+	if (!key)
+		return;
+	FOREACH(entry, entries, PROFILE_FUNCTIONS) {
+		if (entry->key == key) {
 			entry->samples += n;
 			entry->rank += n;
 			return;
@@ -22,23 +25,7 @@ static void count_function(struct profile *profile, const struct function *funct
 		if (entry->rank < least->rank)
 			least = entry;
 	}
-	*least = (struct profile_function){ function, n, least->rank + n };
-}
-
-static void count_call(struct profile *profile, const struct call *call, uint64_t n)
-{
-	struct profile_call *least = profile->calls;
-
-	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS) {
-		if (entry->call == call) {
-			entry->samples += n;
-			entry->rank += n;
-			return;
-		}
-		if (entry->rank < least->rank)
-			least = entry;
-	}
-	*least = (struct profile_call){ call, n, least->rank + n };
+	*least = (struct profile_entry){ { key }, n, least->rank + n };
 }
 
 static void count_mix(struct profile *profile, const struct instruction_mix *mix)
@@ -64,9 +51,8 @@ void profile_add(struct profile *profile, struct walker *walker, const struct sa
 	profile->waiting += sample->spinning;
 	profile->communicating +=
 		!sample->spinning && sample->function->role == FUNCTION_COMMUNICATION;
-	count_function(profile, sample->function, 1);
-	if (sample->call)
-		count_call(profile, sample->call, 1);
+	count(profile->functions, sample->function, 1);
+	count(profile->calls, sample->call, 1);
 	if (!sample->kernel)
 		count_mix(profile, &sample->mix);
 }
@@ -84,22 +70,20 @@ void profile_merge(struct profile *profile, const struct profile *other)
 	profile->operations += other->operations;
 	profile->operands += other->operands;
 	walk_merge(&profile->walk, &other->walk);
-	FOREACH(entry, other->functions, PROFILE_FUNCTIONS)
-		if (entry->function)
-			count_function(profile, entry->function, entry->samples);
-	FOREACH(entry, other->calls, PROFILE_FUNCTIONS)
-		if (entry->call)
-			count_call(profile, entry->call, entry->samples);
+	for (size_t i = 0; i < PROFILE_FUNCTIONS; i++) {
+		count(profile->functions, other->functions[i].key, other->functions[i].samples);
+		count(profile->calls, other->calls[i].key, other->calls[i].samples);
+	}
 }
 
 static int compare_heat(const void *a, const void *b)
 {
-	const struct profile_function *x = a, *y = b;
+	const struct profile_entry *x = a, *y = b;
 
 	return COMPARE(y->samples, x->samples);
 }
 
-size_t profile_rank(const struct profile *profile, struct profile_function ret[PROFILE_FUNCTIONS])
+size_t profile_rank(const struct profile *profile, struct profile_entry ret[PROFILE_FUNCTIONS])
 {
 	size_t n = 0;
 
@@ -112,7 +96,7 @@ size_t profile_rank(const struct profile *profile, struct profile_function ret[P
 
 size_t profile_functions(const struct profile *profile, struct event_function *ret, size_t max)
 {
-	struct profile_function hot[PROFILE_FUNCTIONS];
+	struct profile_entry hot[PROFILE_FUNCTIONS];
 	size_t n = profile_rank(profile, hot);
 
 	n = MIN(n, max);

@@ -8,6 +8,16 @@
 
 #define PROFILE_FUNCTIONS 16
 
+struct profile_entry {
+	union {
+		const void *key;
+		const struct function *function;
+		const struct call *call;
+	};
+	uint64_t samples;
+	uint64_t rank; /* also counts the samples of the entries that it displaced */
+};
+
 /* Start from zeros. */
 struct profile {
 	uint64_t samples;
@@ -21,23 +31,15 @@ struct profile {
 	uint64_t operations; /* sums over those loops */
 	uint64_t operands;
 	struct walk walk;
-	struct profile_function {
-		const struct function *function;
-		uint64_t samples;
-		uint64_t rank; /* also counts the samples of the entries that it displaced */
-	} functions[PROFILE_FUNCTIONS];
-	struct profile_call {
-		const struct call *call;
-		uint64_t samples;
-		uint64_t rank;
-	} calls[PROFILE_FUNCTIONS];
+	struct profile_entry functions[PROFILE_FUNCTIONS];
+	struct profile_entry calls[PROFILE_FUNCTIONS];
 };
 
 void profile_add(struct profile *profile, struct walker *walker, const struct sample *sample);
 void profile_merge(struct profile *profile, const struct profile *other);
 
 /* Both give the hottest first, and return how many there are. */
-size_t profile_rank(const struct profile *profile, struct profile_function ret[PROFILE_FUNCTIONS]);
+size_t profile_rank(const struct profile *profile, struct profile_entry ret[PROFILE_FUNCTIONS]);
 size_t profile_functions(const struct profile *profile, struct event_function *ret, size_t max);
 
 /* Fills in `kind`, `multiply`, `kernel_share` and `vector_share`. */

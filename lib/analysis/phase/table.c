@@ -31,11 +31,11 @@ struct phase *phase_table_find(struct phase_table *table, uint64_t id)
 	return NULL;
 }
 
-/* Windows and steps find the same phases twice over, so each need differ only among their own. */
+/* Windows and steps find the same phases twice over, and those of steps have the first choice. */
 static bool is_taken(const struct phase_table *table, const struct phase *phase)
 {
 	FOREACH(other, table->phases, table->n_phases)
-		if (other != phase && other->pinned == phase->pinned &&
+		if (other != phase && other->pinned >= phase->pinned &&
 		    streq(other->label.text, phase->label.text))
 			return true;
 	return false;
@@ -44,7 +44,7 @@ static bool is_taken(const struct phase_table *table, const struct phase *phase)
 /* A label is reconsidered each time that the evidence has doubled, so it soon stands still. */
 const char *phase_label(const struct phase_table *table, struct phase *phase)
 {
-	if (phase->profile.samples >= 2 * phase->labelled_samples) {
+	if (phase->profile.samples >= 2 * phase->labelled_samples || is_taken(table, phase)) {
 		struct label plain = profile_label(&phase->profile, phase->offset);
 
 		phase->label = plain;

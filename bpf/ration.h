@@ -31,6 +31,18 @@
 /* A shell or a compiler's driver sleeps too seldom to have a loop. */
 #define SLEEP_SAMPLE_AFTER 16
 
+/* A reported read costs about 1 us. One that goes on from the last is told later, with the next. */
+#define READ_INTERVAL_NS 250000
+#define READ_BURST 4096
+#define READ_JOINED_NS 1000000
+
+/* Most smaller files are sources and settings, which a program reads by the thousand as it starts.
+ */
+#define READ_FILE_SIZE_MIN 65536
+
+/* A path comes with the first read of a file, and again now and then in case that was lost. */
+#define READ_PATH_EVERY 64
+
 /* A token bucket in one word. Start from zero. */
 struct ration {
 	__u64 earned_ns; /* the time by which all that was taken will have been earned */

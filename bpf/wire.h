@@ -13,6 +13,7 @@
 #define WIRE_REGISTER_SP 4
 #define WIRE_STACK_SIZE 16384
 #define WIRE_NAME_SIZE 16
+#define WIRE_PATH_SIZE 512
 
 /* A process's guide lies in one of a few places, which its pid chooses. */
 #define WIRE_GUIDES 256
@@ -38,6 +39,7 @@ struct wire_shared {
 	struct ration wakes;
 	struct ration execs;
 	struct ration sleeps;
+	struct ration reads;
 	__u64 sampled_ns;
 
 	/* From the reader. */
@@ -51,6 +53,7 @@ enum wire_type {
 	WIRE_FORK, /* of a process; a thread's is not reported */
 	WIRE_EXEC,
 	WIRE_EXIT, /* where pid == tid, the whole process has ended or is no longer followed */
+	WIRE_READ,
 };
 
 struct wire_process_totals {
@@ -108,4 +111,15 @@ struct wire_task {
 	__s32 wait_status; /* negative while the process lives */
 	bool oom_victim;
 	char name[WIRE_NAME_SIZE];
+};
+
+struct wire_read {
+	struct wire_header header;
+	__u64 file;
+	__u64 file_size;
+	__u64 offset;
+	__u64 bytes;
+	__u64 earlier_bytes;
+	__u32 path_size; /* 0 where it has none */
+	char path[];     /* its names from the last to the first, each terminated */
 };

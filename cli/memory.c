@@ -25,19 +25,35 @@ static const char *label_of(const struct run_process *process, uint64_t id)
 	return "unknown";
 }
 
+/* How often each byte is moved in a step. */
+static double reuse_of(const struct event_use *use)
+{
+	return use->bytes && use->traffic_bytes ? (double)use->traffic_bytes / (double)use->bytes
+	                                        : NAN;
+}
+
+static uint64_t page_bytes_of(const struct event_range *range)
+{
+	return isnan(range->huge_share) ? 0 : range->huge_share > 0.5 ? 2 * MIB : 4 * KIB;
+}
+
 static json_t *document_range(const struct run_process *process, const struct event_range *range)
 {
-	json_t *uses = json_array();
+	json_t *uses = json_array(), *nodes = json_array();
 
+	FOREACH(node, range->nodes, range->n_nodes)
+		document_append(&nodes, document_whole((double)*node));
 	FOREACH(use, range->uses, range->n_uses)
-		document_append(&uses,
-		                json_pack("{so so ss so so}", "phase", document_count(use->phase),
-		                          "label", document_text(label_of(process, use->phase)),
-		                          "access", region_access_names[use->access], "bytes",
-		                          document_count(use->bytes), "share",
-		                          document_real(use->share)));
+		document_append(&uses, json_pack("{so so ss so so so so}", "phase",
+		                                 document_count(use->phase), "label",
+		                                 document_text(label_of(process, use->phase)),
+		                                 "access", region_access_names[use->access],
+		                                 "bytes", document_count(use->bytes), "share",
+		                                 document_real(use->share), "traffic_bytes",
+		                                 document_count(use->traffic_bytes), "reuse",
+		                                 document_real(reuse_of(use))));
 	/* clang-format off */
-	return json_pack("{ss ss ss so so ss so so so so so so}",
+	return json_pack("{ss ss ss so so ss so so so so so so so so}",
 		"start", phrase_format("0x%jx", (uintmax_t)range->start).text,
 		"end", phrase_format("0x%jx", (uintmax_t)range->end).text,
 		"temperature", temperature_names[range->temperature],
@@ -46,6 +62,8 @@ static json_t *document_range(const struct run_process *process, const struct ev
 		"backing", region_backing_names[range->backing],
 		"resident_bytes", document_whole((double)range->resident_bytes),
 		"huge_share", document_real(range->huge_share),
+		"page_bytes", document_count(page_bytes_of(range)),
+		"nodes", nodes,
 		"period", document_count(range->period),
 		"next_index", document_count(range->next_index),
 		"sure", document_real(range->sure),
@@ -78,17 +96,38 @@ static struct phrase words_use(const struct event_range *range)
 	return phrase_format("%s", temperature_names[range->temperature]);
 }
 
+/* "2M 0,1". */
+static struct phrase words_pages(const struct event_range *range)
+{
+	uint64_t bytes = page_bytes_of(range);
+	struct phrase words = phrase_format("%s", bytes == 0 ? "-" : bytes < MIB ? "4K" : "2M");
+
+	FOREACH(node, range->nodes, range->n_nodes)
+		words = phrase_format("%s%s%ju", words.text, node == range->nodes ? " " : ",",
+		                      (uintmax_t)*node);
+	return words;
+}
+
+static struct phrase words_bytes(uint64_t bytes)
+{
+	return phrase_format("%s", bytes ? format_bytes((double)bytes).text : "-");
+}
+
 static void print_range(const struct run_process *process, const struct event_range *range)
 {
-	printf("%10s  %s  %s%s\n", format_bytes((double)range->resident_bytes).text,
-	       phrase_pad(words_use(range).text, 29).text, phrase_fit(range->name, 37).text,
-	       range->huge_share > 0.5 ? " (huge pages)" : "");
-	FOREACH(use, range->uses, range->n_uses)
+	printf("%10s  %s %s %s\n", format_bytes((double)range->resident_bytes).text,
+	       phrase_pad(words_use(range).text, 28).text,
+	       phrase_pad(words_pages(range).text, 9).text, phrase_fit(range->name, 29).text);
+	FOREACH(use, range->uses, range->n_uses) {
+		double reuse = reuse_of(use);
+
 		if (use == range->uses || use->share >= SHOWN_SHARE_MIN / 2)
-			printf("%18s  %-10s %10s  %s\n", format_percent(use->share).text,
-			       region_access_names[use->access],
-			       use->bytes ? format_bytes((double)use->bytes).text : "-",
-			       phrase_fit(label_of(process, use->phase), 37).text);
+			printf("%10s  %-10s %9s %9s %6s  %s\n", format_percent(use->share).text,
+			       region_access_names[use->access], words_bytes(use->bytes).text,
+			       words_bytes(use->traffic_bytes).text,
+			       isnan(reuse) ? "-" : phrase_format("%.*f", reuse < 10, reuse).text,
+			       phrase_fit(label_of(process, use->phase), 29).text);
+	}
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -119,8 +158,8 @@ static int print_table(const struct run_process *process)
 	       format_bytes(totals[TEMPERATURE_PERIODIC]).text,
 	       format_bytes(totals[TEMPERATURE_COLD]).text, (uintmax_t)memory->index,
 	       (uintmax_t)memory->addresses);
-	printf("%10s  %-29s  %s\n%18s  %-10s %10s  %s\n", "RESIDENT", "USED", "WHAT", "SHARE",
-	       "ACCESS", "SPAN", "PHASE");
+	printf("%10s  %-28s %-9s %s\n%10s  %-10s %9s %9s %6s  %s\n", "RESIDENT", "USED",
+	       "PAGE NODE", "WHAT", "SHARE", "ACCESS", "SPAN", "TRAFFIC", "REUSE", "PHASE");
 	FOREACH(range, ranges, memory->n_regions)
 		if ((double)range->resident_bytes >= SHOWN_SHARE_MIN * all ||
 		    (range->n_uses > 0 && range->uses->share >= SHOWN_SHARE_MIN))

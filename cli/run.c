@@ -203,7 +203,8 @@ static int run(const struct request *request)
 	if (r < 0)
 		cli_warn("%s", error.message);
 	if (!request->quiet)
-		brief_print(&brief, log.output.fd >= 0 ? log.path : NULL, request->json);
+		brief_print(&brief, &request->options, log.output.fd >= 0 ? log.path : NULL,
+		            request->json);
 	return child_reap(&child);
 }
 

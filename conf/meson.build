@@ -11,6 +11,7 @@ configure_file(
       'CAP_SYS_ADMIN',
       'CAP_SYS_PTRACE',
       'CAP_DAC_READ_SEARCH',
+      'CAP_DAC_OVERRIDE',
       'CAP_SETUID',
       'CAP_SETGID',
       'CAP_SYS_CHROOT',

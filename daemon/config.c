@@ -267,7 +267,7 @@ int config_apply(const struct config *config, struct job_options *options, struc
 		return error_set(error, -EDQUOT,
 		                 "the budget may be at most %s here (max_budget in phased.conf)",
 		                 format_percent(config->max_budget).text);
-	if (!config->apply && (options->prefetch || options->hugepages))
+	if (!config->apply && job_options_act(options))
 		return error_set(error, -EPERM, "phased.conf turns --apply off here; leave it out");
 	if (!config->markers && *options->marker)
 		return error_set(error, -EPERM,

@@ -74,7 +74,7 @@ These also apply to *phasectl-attach*(1) and, but for *--param*, to
 	Set no hardware breakpoints. This excludes *--marker*.
 
 *--apply* _LIST_
-	Act on predictions: *prefetch*, *hugepages*, or both with a comma.
+	Act on predictions: *prefetch*, *hugepages* or *demote*, or several with commas.
 
 *--param* _NAME_=_VALUE_
 	Label the run for *phasectl-model*(1). Up to 16 may be given. A value is a

@@ -29,7 +29,7 @@ If the daemon restarts, *watch* says so on standard error and reconnects.
 
 *--type* _TYPE_,...
 	Print only these of *start*, *process*, *source*, *phase*, *loop*,
-	*iteration*, *prediction*, *memory*, *action*, *stall*, *slowdown*,
+	*iteration*, *prediction*, *memory*, *calls*, *action*, *stall*, *slowdown*,
 	*pressure*, *gap*, *status*, *summary* and *end*. It may be repeated.
 
 # EXIT STATUS

@@ -211,7 +211,8 @@ static int sum_up(struct player *player, bool sound)
 		return cli_fail("cannot write %s: %s", player->write_name,
 		                strerror(player->write_error));
 	if (sound && !player->replay->quiet)
-		brief_print(&player->brief, player->replay->log_name, false);
+		brief_print(&player->brief, &(struct job_options){ 0 }, player->replay->log_name,
+		            false);
 	return EXIT_SUCCESS;
 }
 

@@ -10,7 +10,7 @@ const char job_options_help[] =
 	"  --budget PERCENT    the most that watching may cost, of the job's CPU time (1%)\n"
 	"  --marker SYMBOL     a function, or FILE.py:LINE, that runs once a step\n"
 	"  --no-markers        set no hardware breakpoints\n"
-	"  --apply LIST        act on predictions: prefetch, hugepages\n"
+	"  --apply LIST        act on predictions: prefetch, hugepages, demote\n"
 	"  --param NAME=VALUE  label the run, for 'model'; may be repeated\n"
 	"  --total N           the steps that the job will take, for 'eta' and 'top'\n"
 	"  --events LIST       hardware or software events to count, or none\n"
@@ -63,8 +63,11 @@ static int set_actions(const char *command, struct job_options *options)
 			options->prefetch = true;
 		else if (name && strcasecmp(name, "hugepages") == 0)
 			options->hugepages = true;
+		else if (name && strcasecmp(name, "demote") == 0)
+			options->demote = true;
 		else
-			return cli_usage(command, "--apply takes prefetch and hugepages, not '%s'",
+			return cli_usage(command,
+			                 "--apply takes prefetch, hugepages and demote, not '%s'",
 			                 name ?: "");
 	} while ((name = strtok_r(NULL, ", ", &state)));
 	return 0;

@@ -85,6 +85,7 @@ static void print_json(const struct run_job *job, const struct study *study, con
 		"log", document_text(log));
 	/* clang-format on */
 	document_merge(&object, document_progress(&study->eta));
+	document_merge(&object, document_actions(study->process));
 
 	CLEANUP(freep) char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
@@ -117,7 +118,8 @@ static void print_loops(const struct study *study)
 	}
 }
 
-static void print_text(const struct run_job *job, const struct study *study, const char *log)
+static void print_text(const struct run_job *job, const struct study *study, const char *log,
+                       const bool *asked)
 {
 	const struct event_status *status = status_of(study);
 	struct formatted elapsed = format_duration(job->last_ns - job->first_ns);
@@ -144,6 +146,10 @@ static void print_text(const struct run_job *job, const struct study *study, con
 		cli_warn("  memory  %s predicted a step, which held %s of the sampled addresses",
 		         format_bytes(status->score->predicted_bytes).text,
 		         format_percent(status->score->hit_rate).text);
+	for (enum action_kind kind = 1; study->process && kind <= ACTION_KIND_DEMOTE; kind++)
+		if (asked[kind])
+			cli_warn("  apply   %s",
+			         words_outcome(kind, &study->process->actions[kind]).text);
 	if (job->n_stalls > 0)
 		cli_warn("  stalls  %zu", job->n_stalls);
 	if (job->end->lost > 0)
@@ -158,8 +164,9 @@ static void print_text(const struct run_job *job, const struct study *study, con
 		cli_warn("  log     %s", log);
 }
 
-void brief_print(struct brief *brief, const char *log, bool json)
+void brief_print(struct brief *brief, const struct job_options *options, const char *log, bool json)
 {
+	const bool asked[] = { false, options->prefetch, options->hugepages, options->demote };
 	CLEANUP(study_done) struct study study = { 0 };
 	struct run *run = &brief->run;
 	const struct run_process *lead;
@@ -169,6 +176,8 @@ void brief_print(struct brief *brief, const char *log, bool json)
 	if (brief->failed ||
 	    (lead && study_init(&study, run, lead, run_process_main_loop(lead)) < 0))
 		cli_warn("no memory is left for a summary");
+	else if (run->n_jobs > 0 && run->jobs[0]->end && json)
+		print_json(run->jobs[0], &study, log);
 	else if (run->n_jobs > 0 && run->jobs[0]->end)
-		(json ? print_json : print_text)(run->jobs[0], &study, log);
+		print_text(run->jobs[0], &study, log, asked);
 }

@@ -146,6 +146,27 @@ json_t *document_progress(const struct eta *eta)
 	                 document_whole(known ? eta->remaining_ns : NAN));
 }
 
+json_t *document_actions(const struct run_process *process)
+{
+	json_t *actions = json_array();
+
+	for (enum action_kind kind = 1; process && kind <= ACTION_KIND_DEMOTE; kind++) {
+		const struct run_action *action = &process->actions[kind];
+		const struct event_action *verdict = &action->verdict.event.action;
+		bool kept = verdict->state == ACTION_STATE_MEASURED;
+
+		if (action->seen)
+			document_append(
+				&actions,
+				json_pack("{ss so so so so}", "action", action_kind_names[kind],
+			                  "state", name_or_null(action_state_names, verdict->state),
+			                  "bytes", document_whole((double)action->bytes), "speedup",
+			                  document_real(kept ? verdict->speedup : NAN), "text",
+			                  document_text(words_outcome(kind, action).text)));
+	}
+	return json_pack("{so}", "actions", actions);
+}
+
 json_t *document_reason(const struct reason *reason)
 {
 	const struct run_process *lagging = reason->lagging.process;
@@ -342,6 +363,7 @@ static json_t *document_study(const struct run *run, const struct study *study)
 	if (*ending.text)
 		document_merge(&object, json_pack("{so}", "ended", document_text(ending.text)));
 	document_merge(&object, document_lists(study));
+	document_merge(&object, document_actions(study->process));
 	document_merge(&object, json_pack("{so}", "python",
 	                                  document_python(status ? status->python : NULL)));
 	words_quality(run, study->process, study->loop, pace, &quality);

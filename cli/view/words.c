@@ -200,16 +200,49 @@ static struct phrase words_stall(const struct event_stall *stall)
 	                     phrase_fit(stall->label, LABEL_COLUMNS).text);
 }
 
+/* A gain is claimed only for an action that was kept for it. */
+static struct phrase words_effect(const struct event_action *action)
+{
+	if (action->state != ACTION_STATE_MEASURED)
+		return phrase_fit(action->reason, 2 * TEXT_COLUMNS);
+	if (action->action == ACTION_KIND_DEMOTE)
+		return phrase_format("step time changed by %s (%s to %s)",
+		                     format_percent_change(1 / action->speedup - 1).text,
+		                     format_percent_change(1 / action->speedup_high - 1).text,
+		                     format_percent_change(1 / action->speedup_low - 1).text);
+	if (!(action->speedup_low > 1))
+		return phrase_format("no sure gain");
+	return phrase_format("steps were %.2f times as fast (%.2f to %.2f)", action->speedup,
+	                     action->speedup_low, action->speedup_high);
+}
+
 static struct phrase words_action(const struct event_action *action)
 {
-	struct phrase detail = phrase_fit(action->reason, TEXT_COLUMNS);
+	struct phrase detail = words_effect(action);
 
-	if (!isnan(action->speedup))
-		detail = phrase_format("%.2f times as fast (%.2f to %.2f)", action->speedup,
-		                       action->speedup_low, action->speedup_high);
 	return phrase_format("%s %s%s%s", action_kind_names[action->action],
 	                     action_state_names[action->state], *detail.text ? ": " : "",
 	                     detail.text);
+}
+
+struct phrase words_outcome(enum action_kind kind, const struct run_action *action)
+{
+	static const char *const deeds[] = {
+		[ACTION_KIND_PREFETCH] = "read ahead",
+		[ACTION_KIND_HUGEPAGES] = "collapsed",
+		[ACTION_KIND_DEMOTE] = "in slower memory",
+	};
+	const struct event_action *verdict = &action->verdict.event.action;
+
+	if (verdict->state == ACTION_STATE_UNAVAILABLE)
+		return words_action(verdict);
+	if (action->bytes == 0 && !verdict->state)
+		return phrase_format("%s found nothing to act on", action_kind_names[kind]);
+	return phrase_format("%s: %s %s; %s%s", action_kind_names[kind],
+	                     format_bytes((double)action->bytes).text, deeds[kind],
+	                     verdict->state == ACTION_STATE_STOPPED ? "stopped: " : "",
+	                     verdict->state ? words_effect(verdict).text
+	                                    : "the run ended before that was measured");
 }
 
 struct phrase words_alert(const struct event *event)

@@ -48,6 +48,9 @@ struct phrase words_trend(double trend);
 /* "killed by SIGKILL, for lack of memory", "exit code 2"; nothing for NULL or success. */
 struct phrase words_ending(const struct event_ending *ending);
 
+/* "prefetch: 1.20 GiB read ahead; steps were 2.10 times as fast (1.80 to 2.40)". */
+struct phrase words_outcome(enum action_kind kind, const struct run_action *action);
+
 /* A stall, slowdown, pressure or action event. */
 struct phrase words_alert(const struct event *event);
 

@@ -4,6 +4,7 @@
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
 #include "analysis/health/stall.h"
+#include "analysis/memory/origins.h"
 #include "analysis/memory/survey.h"
 #include "analysis/phase/calls.h"
 #include "analysis/phase/hotspots.h"
@@ -66,6 +67,8 @@ struct analysis {
 	struct event_sink sink;
 
 	struct backlog backlog;
+	struct reads reads;
+	struct origins origins;
 	struct detectors *detectors;
 	struct reporter reporter;
 	struct course *course;  /* of the latest step */
@@ -147,7 +150,8 @@ struct analysis *analysis_new(struct job_context *job, pid_t pid,
 	};
 	hotspots_init(&analysis->hotspots);
 	analysis->detectors = detectors_new(&job->loops, &analysis->reporter, image, pid);
-	analysis->applied = analysis->course = course_new(&job->ids, image, &analysis->sink);
+	analysis->applied = analysis->course =
+		course_new(&job->ids, image, &analysis->reads, &analysis->origins, &analysis->sink);
 	analysis->account = account_new(job->accounting);
 	analysis->stall = stall_new(&analysis->sink);
 	analysis->apply = apply_new(&job->options, job->control, pid, &analysis->sink);
@@ -173,6 +177,8 @@ void analysis_free(struct analysis *analysis)
 	tally_free(analysis->tally);
 	apply_free(analysis->apply);
 	stall_free(analysis->stall);
+	reads_done(&analysis->reads);
+	origins_done(&analysis->origins);
 	backlog_done(&analysis->backlog);
 	hotspots_done(&analysis->hotspots);
 	calls_done(&analysis->calls);
@@ -226,10 +232,18 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 	named = *sample;
 	named.call = stack ? calls_add(&analysis->calls, stack) : NULL;
 	backlog_add(&analysis->backlog, &named);
+	origins_sample(&analysis->origins, &named, stack);
 	account_sample(analysis->account, sample);
 	stall_sample(analysis->stall, sample);
 	hotspots_sample(&analysis->hotspots, sample, stack);
 	detectors_sample(analysis->detectors, sample, stack);
+}
+
+void analysis_read(struct analysis *analysis, struct analysis *parent, const struct record *record)
+{
+	bool serves = parent && parent->had_loop && !analysis->had_loop;
+
+	reads_add(serves ? &parent->reads : &analysis->reads, record);
 }
 
 void analysis_advised(struct analysis *analysis, const struct advice_result *result)
@@ -255,7 +269,8 @@ static void change_course(struct analysis *analysis)
 {
 	struct course *next =
 		analysis->resting
-			?: course_new(&analysis->job->ids, analysis->image, &analysis->sink);
+			?: course_new(&analysis->job->ids, analysis->image, &analysis->reads,
+	                              &analysis->origins, &analysis->sink);
 
 	if (!next)
 		return;
@@ -295,6 +310,7 @@ static void close_step(void *context, const struct step *bounds)
 
 	stall_step(analysis->stall, step);
 	course_step(analysis->course, step, &event.iteration);
+	reads_forget(&analysis->reads, step->end_ns);
 	if (!step->takes_turns)
 		analysis->applied = analysis->course;
 	if (analysis->applied == analysis->course)
@@ -314,6 +330,8 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		return;
 	}
 
+	if (record->type == RECORD_USAGE)
+		origins_usage(&analysis->origins, &record->usage);
 	if (record->type != RECORD_MARK)
 		account_record(analysis->account, record);
 	stall_record(analysis->stall, record);
@@ -328,9 +346,10 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 static void predict(struct analysis *analysis, const struct line *line, uint64_t tick_ns)
 {
 	uint64_t ahead = apply_lead_steps(analysis->apply), phases[PHASES_MAX];
-	bool acts = analysis->job->options.prefetch || analysis->job->options.hugepages;
+	bool acts = ahead > 0;
 	struct event event = { .type = EVENT_PREDICTION };
 
+	analysis->job->prefetching |= acts;
 	if (!detectors_prompt(analysis->detectors))
 		ahead += howmany(tick_ns + tick_ns / 4, line->period_ns + 1);
 	while (course_predict(analysis->course, line, ahead, acts, phases, &event.prediction)) {
@@ -415,6 +434,15 @@ static void tick_detectors(struct analysis *analysis, const struct analysis *par
 	analysis->had_loop = detectors_main(analysis->detectors);
 }
 
+static void act_on_survey(void *context, struct event *event)
+{
+	struct analysis *analysis = context;
+
+	forward_event(analysis, event);
+	if (!analysis->resting)
+		apply_survey(analysis->apply, &event->memory);
+}
+
 static void survey(struct analysis *analysis, const struct line *line, uint64_t now_ns,
                    const struct marker_budget *budget)
 {
@@ -429,7 +457,8 @@ static void survey(struct analysis *analysis, const struct line *line, uint64_t 
 	    now_ns < line->first_found_ns + FOLD_NS)
 		return;
 
-	memory_survey(analysis->course->memory, &analysis->residents, &analysis->sink);
+	memory_survey(analysis->course->memory, &analysis->residents,
+	              &(struct event_sink){ act_on_survey, analysis });
 	analysis->surveyed = true;
 }
 
@@ -458,6 +487,7 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 
 	if (line) {
 		analysis->activity = ACTIVITY_TRACKING;
+		demand.tick_ns = MIN(demand.tick_ns, course_tick_ns(analysis->course, line));
 		predict(analysis, line,
 		        analysis->job->crowded ? CLAMP(now_ns - analysis->ticked_ns, demand.tick_ns,
 		                                       CROWD_TICK_MAX_NS)

@@ -23,8 +23,9 @@ struct job_context {
 	const char *const *counter_names;
 	size_t n_counters;
 	struct hindrances hindrances;
-	bool starved; /* the budget allows far fewer samples than are asked for */
-	bool crowded; /* it has many processes */
+	bool starved;     /* the budget allows far fewer samples than are asked for */
+	bool crowded;     /* it has many processes */
+	bool prefetching; /* one of them is, as of this tick */
 };
 
 /* `parent` may be NULL. */
@@ -42,6 +43,9 @@ void analysis_credit(struct analysis *analysis, const struct sample *sample);
 void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack);
 void analysis_record(struct analysis *analysis, const struct record *record);
+
+/* A fork without a loop reads for the steps of its parent, which may be NULL. */
+void analysis_read(struct analysis *analysis, struct analysis *parent, const struct record *record);
 void analysis_advised(struct analysis *analysis, const struct advice_result *result);
 
 /* The highest recent CPU time among a job's processes, and among those with a loop. */

@@ -10,7 +10,8 @@
 #define STEADY_NS (2 * NS_PER_S)
 #define STEADY_PART 4
 
-struct course *course_new(struct job_ids *ids, struct image *image, const struct event_sink *sink)
+struct course *course_new(struct job_ids *ids, struct image *image, const struct reads *reads,
+                          const struct origins *origins, const struct event_sink *sink)
 {
 	struct course *course = malloc(sizeof(*course));
 
@@ -20,11 +21,14 @@ struct course *course_new(struct job_ids *ids, struct image *image, const struct
 	*course = (struct course){
 		.image = image,
 		.phases = phases_new(ids, sink),
-		.memory = memory_new(ids, image),
+		.memory = memory_new(ids, image, origins),
+		.reads = reads,
+		.order = order_new(),
 		.slowdown = slowdown_new(sink),
 		.pressure = pressure_new(sink),
 	};
-	if (course->phases && course->memory && course->slowdown && course->pressure)
+	if (course->phases && course->memory && course->order && course->slowdown &&
+	    course->pressure)
 		return course;
 
 	course_free(course);
@@ -39,6 +43,7 @@ void course_free(struct course *course)
 	phases_free(course->phases);
 	call_tree_done(&course->tree);
 	memory_free(course->memory);
+	order_free(course->order);
 	slowdown_free(course->slowdown);
 	pressure_free(course->pressure);
 	free(course);
@@ -47,12 +52,19 @@ void course_free(struct course *course)
 void course_step(struct course *course, const struct step *step,
                  const struct event_iteration *iteration)
 {
+	uint64_t lag = order_lag(course->order);
+
 	course->loop = step->loop;
 	slowdown_step(course->slowdown, step);
 	pressure_step(course->pressure, step, iteration->phases, iteration->n_phases,
 	              iteration->counters);
 	call_tree_step(&course->tree, step, course->image);
 	memory_step(course->memory, step);
+	order_step(course->order, course->reads, step);
+
+	/* The predictions that are out already are made anew. */
+	if (order_lag(course->order) != lag)
+		course->predicted_until = 0;
 }
 
 static uint64_t steady_for(const struct course *course, const struct line *line,
@@ -89,9 +101,10 @@ bool course_predict(struct course *course, const struct line *line, uint64_t ahe
 		.phases = phases,
 		.n_phases = phases_expect(course->phases, course->predicted_until, phases),
 	};
-	if (!each)
+	if (!each && !order_moves(course->order))
 		ret->valid_for = MAX(ret->valid_for, steady_for(course, line, ret));
 	memory_predict(course->memory, ret);
+	order_predict(course->order, course->reads, ret);
 	course->predicted_until += ret->valid_for;
 	return true;
 }
@@ -99,4 +112,11 @@ bool course_predict(struct course *course, const struct line *line, uint64_t ahe
 double course_surprise(const struct course *course)
 {
 	return fmax(memory_surprise(course->memory), phases_surprise(course->phases));
+}
+
+uint64_t course_tick_ns(const struct course *course, const struct line *line)
+{
+	if (!order_moves(course->order) || line_is_batched(line))
+		return UINT64_MAX;
+	return PREDICTIONS_AHEAD_MAX / 2 * line->period_ns;
 }

@@ -6,6 +6,7 @@
  * have a course each, so that training is not predicted from validation.
  */
 
+#include "analysis/files/order.h"
 #include "analysis/health/pressure.h"
 #include "analysis/health/slowdown.h"
 #include "analysis/loop/line.h"
@@ -19,13 +20,16 @@ struct course {
 	struct phases *phases;
 	struct call_tree tree;
 	struct memory *memory;
+	const struct reads *reads;
+	struct order *order;
 	struct slowdown *slowdown;
 	struct pressure *pressure;
 	uint64_t predicted_loop;
 	uint64_t predicted_until; /* the first index without a prediction */
 };
 
-struct course *course_new(struct job_ids *ids, struct image *image, const struct event_sink *sink);
+struct course *course_new(struct job_ids *ids, struct image *image, const struct reads *reads,
+                          const struct origins *origins, const struct event_sink *sink);
 void course_free(struct course *course);
 
 /* For a step whose phases have been found. */
@@ -42,3 +46,6 @@ bool course_predict(struct course *course, const struct line *line, uint64_t ahe
 
 /* How far the recent steps were from what was expected, from 0 to 1. */
 double course_surprise(const struct course *course);
+
+/* Ticks must come so often if each step is to have a prediction of its own. */
+uint64_t course_tick_ns(const struct course *course, const struct line *line);

@@ -266,6 +266,11 @@ void engine_record(struct engine *engine, const struct record *record)
 	case RECORD_MARK:
 		budget_hit(&engine->budget, record->mark.kind == MARK_EXACT);
 		break;
+	case RECORD_READ:
+		analysis = find_analysis(engine, record->pid);
+		if (analysis)
+			analysis_read(analysis, find_parent(engine, analysis), record);
+		return;
 	case RECORD_HINDRANCE:
 	case RECORD_WAIT:
 	case RECORD_USAGE:
@@ -354,7 +359,8 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 	if (costs)
 		budget_settle(&engine->budget, costs);
 	engine->job.crowded = engine->analyses.count > CROWD_PROCESSES;
-	marker_budget = budget_for_markers(&engine->budget, engine->job.options.prefetch);
+	marker_budget = budget_for_markers(&engine->budget, engine->job.prefetching);
+	engine->job.prefetching = false;
 	if (engine->now_ns - engine->gap_ns >= GAP_EVERY_NS)
 		emit_gaps(engine);
 

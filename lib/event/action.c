@@ -5,6 +5,7 @@ const char *const action_kind_names[] = {
 	"unknown",
 	[ACTION_KIND_PREFETCH] = "prefetch",
 	[ACTION_KIND_HUGEPAGES] = "hugepages",
+	[ACTION_KIND_DEMOTE] = "demote",
 	NULL,
 };
 
@@ -26,6 +27,7 @@ const struct field event_action_fields[] = {
 	FIELD(start, HEX),
 	FIELD(end, HEX),
 	FIELD(bytes, COUNT),
+	FIELD(undo, FLAG),
 	FIELD(speedup, REAL),
 	FIELD(speedup_low, REAL),
 	FIELD(speedup_high, REAL),

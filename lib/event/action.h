@@ -6,6 +6,7 @@
 enum action_kind {
 	ACTION_KIND_PREFETCH = 1,
 	ACTION_KIND_HUGEPAGES,
+	ACTION_KIND_DEMOTE,
 };
 
 enum action_state {
@@ -23,6 +24,7 @@ struct event_action {
 	uint64_t start;
 	uint64_t end;
 	uint64_t bytes;
+	bool undo;      /* demoted memory was brought back */
 	double speedup; /* step time without over step time with, and its 90% interval */
 	double speedup_low;
 	double speedup_high;

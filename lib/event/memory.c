@@ -63,6 +63,22 @@ const struct field event_region_fields[] = {
 };
 #undef SELF
 
+#define SELF struct event_extent
+static const struct field event_extent_fields[] = {
+	FIELD(offset, COUNT),
+	FIELD(bytes, COUNT),
+	{ 0 },
+};
+#undef SELF
+
+#define SELF struct event_file
+static const struct field event_file_fields[] = {
+	FIELD(path, STRING),
+	FIELD_OBJECTS(ranges, event_extent_fields),
+	{ 0 },
+};
+#undef SELF
+
 #define SELF struct event_prediction
 const struct field event_prediction_fields[] = {
 	FIELD(loop, ID),
@@ -72,6 +88,7 @@ const struct field event_prediction_fields[] = {
 	FIELD(coverage, REAL),
 	FIELD_VALUES(phases, ID),
 	FIELD_OBJECTS(regions, event_region_fields),
+	FIELD_OBJECTS(files, event_file_fields),
 	{ 0 },
 };
 #undef SELF
@@ -96,11 +113,9 @@ const char *const temperature_names[] = {
 
 #define SELF struct event_use
 static const struct field event_use_fields[] = {
-	FIELD(phase, ID),
-	FIELD_NAMED(access, region_access_names),
-	FIELD(bytes, ID),
-	FIELD(share, REAL),
-	{ 0 },
+	FIELD(phase, ID),         FIELD_NAMED(access, region_access_names),
+	FIELD(bytes, ID),         FIELD(share, REAL),
+	FIELD(traffic_bytes, ID), { 0 },
 };
 #undef SELF
 
@@ -114,6 +129,7 @@ static const struct field event_range_fields[] = {
 	FIELD_NAMED(backing, region_backing_names),
 	FIELD(resident_bytes, COUNT),
 	FIELD(huge_share, REAL),
+	FIELD_VALUES(nodes, COUNT),
 	FIELD(period, ID),
 	FIELD(next_index, ID),
 	FIELD(sure, REAL),

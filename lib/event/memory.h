@@ -54,6 +54,17 @@ struct event_region {
 	const struct event_region_loads *loads;
 };
 
+struct event_extent {
+	uint64_t offset;
+	uint64_t bytes;
+};
+
+struct event_file {
+	const char *path;
+	const struct event_extent *ranges; /* in the order of reading */
+	size_t n_ranges;
+};
+
 struct event_prediction {
 	uint64_t loop;
 	uint64_t index;
@@ -64,6 +75,8 @@ struct event_prediction {
 	size_t n_phases;
 	const struct event_region *regions;
 	size_t n_regions;
+	const struct event_file *files;
+	size_t n_files;
 };
 
 /* How predictions did against the samples that followed. NaN before the first. */
@@ -92,8 +105,9 @@ enum temperature {
 struct event_use {
 	uint64_t phase;
 	enum region_access access;
-	uint64_t bytes; /* 0 where too few addresses were seen */
-	double share;   /* of all sampled addresses */
+	uint64_t bytes;         /* 0 where too few addresses were seen */
+	double share;           /* of all sampled addresses */
+	uint64_t traffic_bytes; /* in a step that uses it; 0 where unknown */
 };
 
 struct event_range {
@@ -105,6 +119,8 @@ struct event_range {
 	enum region_backing backing;
 	uint64_t resident_bytes;
 	double huge_share;
+	const uint64_t *nodes;
+	size_t n_nodes;
 	uint64_t period;     /* in steps; 0 unless it is periodic */
 	uint64_t next_index; /* likewise */
 	double sure;         /* NaN unless it is cold */

@@ -308,15 +308,6 @@ static bool find_scalar_multiply(const struct study *study, struct finding *find
 	return false;
 }
 
-static bool has_huge_pages_applied(const struct run_process *process)
-{
-	FOREACH(alert, process->alerts, process->n_alerts)
-		if (alert->event.type == EVENT_ACTION &&
-		    alert->event.action.action == ACTION_KIND_HUGEPAGES)
-			return true;
-	return false;
-}
-
 /* The log does not say which memory has the huge pages, so they are taken to be in these regions.
  */
 static bool find_huge_pages(const struct study *study, struct finding *finding)
@@ -339,7 +330,7 @@ static bool find_huge_pages(const struct study *study, struct finding *finding)
 	finding->share *= 1 - huge_bytes / bytes;
 	bytes -= huge_bytes;
 	if (bytes < MAX(HUGE_PAGE_BYTES_MIN, huge_bytes) || !(finding->share >= 2 * SHARE_MIN) ||
-	    has_huge_pages_applied(study->process))
+	    study->process->actions[ACTION_KIND_HUGEPAGES].seen)
 		return false;
 
 	SET(finding->title, "Large regions would suit huge pages");

@@ -70,6 +70,8 @@ void run_process_free(struct run_process *process)
 		free(phase->label);
 	FOREACH(alert, process->alerts, process->n_alerts)
 		event_parser_done(&alert->parser);
+	FOREACH(action, process->actions, ELEMENTSOF(process->actions))
+		event_parser_done(&action->verdict.parser);
 	event_parser_done(&process->kept_status.parser);
 	event_parser_done(&process->kept_memory.parser);
 	map_done(&process->loop_by_id);
@@ -258,6 +260,20 @@ static int add_alert(struct run_process *process, const struct event *event)
 	return 0;
 }
 
+static int add_action(struct run_process *process, const struct event *event)
+{
+	const struct event_action *news = &event->action;
+	struct run_action *action = &process->actions[news->action];
+
+	action->seen = true;
+	if (news->state == ACTION_STATE_APPLIED)
+		action->bytes = news->undo ? less_by(action->bytes, news->bytes)
+		                           : action->bytes + news->bytes;
+	if (news->state <= ACTION_STATE_SKIPPED)
+		return 0;
+	return run_keep(&action->verdict, event) ?: add_alert(process, event);
+}
+
 static int describe(struct run_process *process, const struct event_process *event)
 {
 	process->exited |= event->state == PROCESS_EXIT;
@@ -304,6 +320,8 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 	case EVENT_STATUS:
 	case EVENT_SUMMARY:
 		return add_status(process, event);
+	case EVENT_ACTION:
+		return add_action(process, event);
 	case EVENT_CALLS:
 		return add_calls(process, event);
 	case EVENT_MEMORY:

@@ -114,6 +114,13 @@ struct run_region {
 	uint64_t phases[RUN_REGION_PHASES];
 };
 
+/* What became of one kind of --apply. */
+struct run_action {
+	bool seen;
+	uint64_t bytes;          /* acted on, less those brought back */
+	struct run_kept verdict; /* the latest event that is not about a single range */
+};
+
 struct run_process {
 	struct run_job *job;
 	uint64_t pid;
@@ -138,10 +145,12 @@ struct run_process {
 	size_t n_spans;
 	struct run_region *regions;
 	size_t n_regions;
-	double coverage;         /* of the latest prediction */
-	struct run_kept *alerts; /* the latest stall, slowdown, pressure and action events */
+	double coverage; /* of the latest prediction */
+	struct run_kept
+		*alerts; /* the latest stalls, slowdowns, pressures and verdicts of actions */
 	size_t n_alerts;
 
+	struct run_action actions[ACTION_KIND_DEMOTE + 1];
 	const struct event_memory *memory; /* the latest, or NULL */
 
 	struct run_kept kept_status;

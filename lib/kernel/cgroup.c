@@ -4,6 +4,7 @@
 #include "util/clock.h"
 #include "util/fd.h"
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 
@@ -25,6 +26,12 @@ static const struct hierarchy quotas[] = {
 static const struct hierarchy freezers[] = {
 	{ ":freezer:", "/sys/fs/cgroup/freezer", "freezer.state" },
 	{ "0::", "/sys/fs/cgroup", "cgroup.events" },
+};
+
+static const struct hierarchy accounts[] = {
+	{ ":memory:", "/sys/fs/cgroup/memory", "cgroup.procs" },
+	{ ":blkio:", "/sys/fs/cgroup/blkio", "cgroup.procs" },
+	{ "0::", "/sys/fs/cgroup", "cgroup.procs" },
 };
 
 /* The process's path in a hierarchy, which ends with its line, or NULL. */
@@ -135,4 +142,44 @@ bool cgroup_is_frozen(pid_t pid)
 			return true;
 	}
 	return false;
+}
+
+/* The daemon's own view of the cgroups is read-only, so it goes through that of process 1. */
+static int enter_group(const struct hierarchy *hierarchy, const char *group, pid_t pid)
+{
+	static const char host[] = "/proc/1/root";
+	CLEANUP(closep) int fd = -1;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s%s%.*s/%s", host, hierarchy->mount,
+	         (int)strcspn(group, "\n"), group, hierarchy->file);
+	fd = open(path + strlen(host), O_WRONLY | O_CLOEXEC);
+	if (fd < 0 && errno == EROFS)
+		fd = open(path, O_WRONLY | O_CLOEXEC);
+	return fd < 0 || dprintf(fd, "%d", pid) < 0 ? -errno : 0;
+}
+
+int cgroup_join(int proc_fd, pid_t ours)
+{
+	char theirs[2 * PATH_MAX], own[2 * PATH_MAX];
+	bool legacy = false;
+
+	if (file_read_text(proc_fd, "cgroup", theirs, sizeof(theirs)) < 0 ||
+	    proc_read(ours, 0, "cgroup", own, sizeof(own)) < 0)
+		return -ESRCH;
+
+	FOREACH(hierarchy, accounts, ELEMENTSOF(accounts)) {
+		const char *group = find_group(hierarchy, theirs);
+		const char *present = find_group(hierarchy, own);
+		int r = 0;
+
+		if (!group || !present || (legacy && hierarchy->line[0] == '0'))
+			continue;
+		legacy = true;
+		if (strncmp(group, present, strcspn(group, "\n") + 1) != 0)
+			r = strstr(group, "/..") ? -ENOENT : enter_group(hierarchy, group, ours);
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }

@@ -26,3 +26,9 @@ void throttle_find(struct throttle *throttle, pid_t pid);
 uint64_t throttle_read_ns(struct throttle *throttle);
 
 bool cgroup_is_frozen(pid_t pid);
+
+/*
+ * Moves a process of ours into the groups that account for another's memory and disks. `proc_fd` is
+ * that one's directory in /proc.
+ */
+int cgroup_join(int proc_fd, pid_t ours);

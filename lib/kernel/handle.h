@@ -57,6 +57,7 @@ struct handle_sources {
 	struct pmu_plan plan;
 	struct costs costs;
 	int64_t clock_offset_ns; /* makes the time of a record that of our CLOCK_MONOTONIC */
+	bool numa;               /* the machine has several nodes */
 	bool bpf;
 	char bpf_reason[256]; /* why not, unless the user asked for that */
 };

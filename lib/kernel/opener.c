@@ -10,6 +10,7 @@
 #include "util/text.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 struct opener {
 	struct handle_provider provider;
@@ -50,6 +51,7 @@ static int open_sources(struct opener *opener, struct handle_reply *reply)
 	sources->bpf = !opener->options.no_bpf && probes_new(&opener->probes, reply, &why) == 0;
 	text_copy(sources->bpf_reason, sizeof(sources->bpf_reason), why.message);
 	sources->clock_offset_ns = namespace_clock_offset_ns();
+	sources->numa = access("/sys/devices/system/node/node1", F_OK) == 0;
 	sources->costs = calibrate(sources);
 	opener->sources = *sources;
 	return 0;
@@ -140,6 +142,7 @@ static int open_proc(const struct handle_request *request)
 		[PROC_FILE_ENVIRON] = "environ",
 		[PROC_FILE_SMAPS_ROLLUP] = "smaps_rollup",
 		[PROC_FILE_SMAPS] = "smaps",
+		[PROC_FILE_NUMA_MAPS] = "numa_maps",
 	};
 	pid_t tid = thread_for(request);
 

@@ -42,7 +42,13 @@ static int explain(int code, struct error *error)
 	return error_set(error, code, "the kernel rejected the BPF programs: %m");
 }
 
-static int load(struct job_bpf **ret)
+enum read_hooks {
+	READS_BY_TRACEPOINTS,
+	READS_BY_FUNCTIONS,
+	READS_UNSEEN,
+};
+
+static int load(enum read_hooks hooks, struct job_bpf **ret)
 {
 	CLEANUP(job_bpf__destroyp) struct job_bpf *skeleton = NULL;
 	struct stat namespace;
@@ -57,6 +63,11 @@ static int load(struct job_bpf **ret)
 	if (namespace.st_ino != INITIAL_PID_NAMESPACE)
 		skeleton->rodata->pid_namespace = namespace.st_ino;
 
+	bpf_program__set_autoload(skeleton->progs.on_get_pages, hooks == READS_BY_TRACEPOINTS);
+	bpf_program__set_autoload(skeleton->progs.on_map_pages, hooks == READS_BY_TRACEPOINTS);
+	bpf_program__set_autoload(skeleton->progs.on_fault, hooks == READS_BY_TRACEPOINTS);
+	bpf_program__set_autoload(skeleton->progs.in_read, hooks == READS_BY_FUNCTIONS);
+	bpf_program__set_autoload(skeleton->progs.in_map_pages, hooks == READS_BY_FUNCTIONS);
 	r = job_bpf__load(skeleton);
 	if (r == 0)
 		r = job_bpf__attach(skeleton);
@@ -67,10 +78,11 @@ static int load(struct job_bpf **ret)
 
 static int join_programs(struct probes *probes)
 {
-	int r;
+	int r = 0;
 
 	pthread_mutex_lock(&programs.lock);
-	r = programs.skeleton ? 0 : load(&programs.skeleton);
+	for (enum read_hooks hooks = 0; !programs.skeleton && hooks <= READS_UNSEEN; hooks++)
+		r = load(hooks, &programs.skeleton);
 	if (programs.skeleton) {
 		*probes = (struct probes){ programs.skeleton, ++programs.last_job };
 		programs.n_jobs++;

@@ -30,6 +30,19 @@ struct advice_request {
 	uint64_t region;
 	uint64_t start;
 	uint64_t end;
+	uint32_t undo; /* not 0 to bring demoted memory back */
+};
+
+/* Parts of files. The request that they go with has `start` 0, and their bytes as its `end`. */
+#define FETCH_RANGES_MAX 128
+struct fetch {
+	uint64_t n_ranges;
+	struct fetch_range {
+		uint64_t offset;
+		uint32_t bytes;
+		uint32_t path; /* where it begins in `paths` */
+	} ranges[FETCH_RANGES_MAX];
+	char paths[4096];
 };
 
 /* What became of an advice_request. */
@@ -37,6 +50,7 @@ struct advice_result {
 	struct advice_request request;
 	uint64_t bytes;
 	int error; /* 0 or a negative errno */
+	uint64_t elapsed_ns;
 };
 
 /* What is too dear to be read unasked. */
@@ -68,8 +82,9 @@ struct control {
 	/* The answer comes as records. It may be NULL. */
 	void (*inspect)(struct control *control, pid_t pid, enum inspection inspection);
 
-	/* Queues advice to the kernel and never blocks. The result comes to engine_advised(). */
-	int (*advise)(struct control *control, const struct advice_request *request);
+	/* Queues advice and never blocks. `fetch` may be NULL. engine_advised() gets the result. */
+	int (*advise)(struct control *control, const struct advice_request *request,
+	              const struct fetch *fetch);
 };
 
 /* What watching costs on this machine. */

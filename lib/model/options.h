@@ -21,6 +21,7 @@ struct job_options {
 	bool no_bpf;
 	bool prefetch;
 	bool hugepages;
+	bool demote;
 	uint64_t total;   /* iterations that the user expects, or 0 */
 	char marker[256]; /* the strings are empty where the user left the choice to phased */
 	char code_source[16];
@@ -29,3 +30,8 @@ struct job_options {
 	size_t n_params;
 	struct job_param params[JOB_PARAMS_MAX];
 };
+
+static inline bool job_options_act(const struct job_options *options)
+{
+	return options->prefetch || options->hugepages || options->demote;
+}

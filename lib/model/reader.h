@@ -11,6 +11,7 @@ enum proc_file {
 	PROC_FILE_ENVIRON,
 	PROC_FILE_SMAPS_ROLLUP,
 	PROC_FILE_SMAPS,
+	PROC_FILE_NUMA_MAPS,
 };
 
 struct chain_guide;

@@ -33,6 +33,7 @@ enum record_type {
 	RECORD_HOLD, /* a process was found stopped or frozen, or no longer so */
 	RECORD_AFFINITY,
 	RECORD_RESIDENT,
+	RECORD_READ,
 };
 
 /* What keeps us from seeing a process, or with pid 0 any of the job. */
@@ -145,6 +146,17 @@ struct record_resident {
 	uint64_t end;
 	uint64_t bytes;
 	uint64_t huge_bytes;
+	uint64_t nodes; /* a bit for each NUMA node that holds a fair part of it */
+};
+
+/* Of a file, by a system call or a page fault. */
+struct record_read {
+	uint64_t file;
+	uint64_t file_size;
+	uint64_t offset;
+	uint64_t bytes;
+	uint64_t earlier_bytes; /* by which the thread's previous one has grown */
+	const char *path;       /* under the process's root; mostly NULL after the first */
 };
 
 struct record_task {
@@ -187,5 +199,6 @@ struct record {
 		struct record_hold hold;
 		struct record_affinity affinity;
 		struct record_resident resident;
+		struct record_read read;
 	};
 };

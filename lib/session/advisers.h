@@ -13,7 +13,8 @@ struct advisers {
 
 void advisers_done(struct advisers *advisers);
 
-int advisers_send(struct advisers *advisers, const struct advice_request *request);
+int advisers_send(struct advisers *advisers, const struct advice_request *request,
+                  const struct fetch *fetch);
 
 /* Takes one result that has come back. False if there is none. */
 bool advisers_receive(struct advisers *advisers, struct advice_result *ret);

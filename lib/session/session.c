@@ -93,9 +93,10 @@ static void inspect(struct control *control, pid_t pid, enum inspection inspecti
 	live_inspect(session_of(control)->live, pid, inspection);
 }
 
-static int advise(struct control *control, const struct advice_request *request)
+static int advise(struct control *control, const struct advice_request *request,
+                  const struct fetch *fetch)
 {
-	return advisers_send(&session_of(control)->advisers, request);
+	return advisers_send(&session_of(control)->advisers, request, fetch);
 }
 
 /* A process is often gone by the time that we hear of it, and then not worth a broker's time. */

@@ -99,6 +99,7 @@ static void code_options(struct entry_coder *coder, struct job_options *options)
 	CHARS(9, options->memory_source);
 	CHARS(10, options->events);
 	LIST(11, code_param, options->params, options->n_params);
+	NUMBER(12, options->demote);
 }
 
 static void code_function(struct entry_coder *coder, struct function *function)
@@ -291,6 +292,17 @@ static void code_resident(struct entry_coder *coder, struct record_resident *res
 	OFFSET(3, resident->end, resident->start);
 	NUMBER(4, resident->bytes);
 	NUMBER(5, resident->huge_bytes);
+	NUMBER(6, resident->nodes);
+}
+
+static void code_read(struct entry_coder *coder, struct record_read *read)
+{
+	NUMBER(1, read->file);
+	NUMBER(2, read->file_size);
+	NUMBER(3, read->offset);
+	NUMBER(4, read->bytes);
+	NUMBER(5, read->earlier_bytes);
+	TEXT(6, read->path);
 }
 
 static bool code_variant(struct entry_coder *coder, struct record *record)
@@ -309,6 +321,7 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(13, RECORD_BRIEF, code_brief, brief)
 	VARIANT(14, RECORD_HINDRANCE, code_hindrance, hindrance)
 	VARIANT(15, RECORD_RESIDENT, code_resident, resident)
+	VARIANT(16, RECORD_READ, code_read, read)
 	return false;
 }
 
@@ -324,12 +337,14 @@ static void code_record(struct entry_coder *coder, struct tape_entry *entry)
 static void code_advised(struct entry_coder *coder, struct advice_result *result)
 {
 	NUMBER(1, result->request.pid);
-	ENUM(2, result->request.action, ACTION_KIND_HUGEPAGES, 2);
+	ENUM(2, result->request.action, ACTION_KIND_DEMOTE, 3);
 	NUMBER(3, result->request.region);
 	NUMBER(4, result->request.start);
 	NUMBER(5, result->request.end);
 	NUMBER(6, result->bytes);
 	SIGNED(7, result->error);
+	NUMBER(8, result->request.undo);
+	NUMBER(9, result->elapsed_ns);
 }
 
 static void code_costs(struct entry_coder *coder, struct costs *costs)

@@ -106,7 +106,8 @@ static void marker_clear(struct control *control, uint64_t id)
 	map_remove(&playback->markers, id);
 }
 
-static int advise(struct control *control, const struct advice_request *request)
+static int advise(struct control *control, const struct advice_request *request,
+                  const struct fetch *fetch)
 {
 	struct playback *playback = playback_of(control);
 	struct question question = question_of_advice(request);

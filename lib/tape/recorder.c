@@ -228,11 +228,12 @@ static void marker_clear(struct control *control, uint64_t id)
 	map_remove(&recorder->markers, id);
 }
 
-static int advise(struct control *control, const struct advice_request *request)
+static int advise(struct control *control, const struct advice_request *request,
+                  const struct fetch *fetch)
 {
 	struct recorder *recorder = recorder_of(control);
 	struct question question = question_of_advice(request);
-	int r = recorder->real->advise(recorder->real, request);
+	int r = recorder->real->advise(recorder->real, request, fetch);
 
 	write_answer(recorder, &question, &(struct answer){ .result = r });
 	return r;

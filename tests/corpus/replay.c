@@ -58,6 +58,8 @@ struct replay {
 	struct rng rng;
 	double rate_hz;
 	bool stacks;
+	bool prints_samples; /* to stderr: thread, time, code, function, and whether it is withheld
+	                      */
 	struct costs costs;
 	uint64_t now_ns;
 	uint64_t tick_ns;
@@ -133,7 +135,8 @@ static void marker_clear(struct control *control, uint64_t id)
 		*marker = replay->markers[--replay->n_markers];
 }
 
-static int advise(struct control *control, const struct advice_request *request)
+static int advise(struct control *control, const struct advice_request *request,
+                  const struct fetch *fetch)
 {
 	return -EOPNOTSUPP;
 }
@@ -231,6 +234,7 @@ static void play_sample(struct replay *replay, struct tape_entry *entry)
 	bool with_stack = replay->stacks && entry->stack.depth > 0;
 	struct sample *sample = &entry->sample;
 	double period_ns = NS_PER_S / replay->rate_hz;
+	bool withheld;
 
 	if (sample->asleep) {
 		replay->costs.own_cpu_ns += with_stack ? UNWIND_NS : 0;
@@ -243,8 +247,12 @@ static void play_sample(struct replay *replay, struct tape_entry *entry)
 	if (!thread)
 		errx(EXIT_FAILURE, "out of memory");
 	thread->unsampled_ns += sample->weight_ns;
-	if ((double)thread->unsampled_ns <
-	    period_ns - rng_uniform(&replay->rng) * sample->weight_ns)
+	withheld = (double)thread->unsampled_ns <
+	           period_ns - rng_uniform(&replay->rng) * sample->weight_ns;
+	if (replay->prints_samples)
+		fprintf(stderr, "%d %" PRIu64 " %" PRIu64 " %" PRIu64 " %d\n", sample->tid,
+		        sample->time_ns, sample->code, sample->function->code, withheld);
+	if (withheld)
 		return;
 
 	sample->weight_ns = thread->unsampled_ns;
@@ -406,6 +414,7 @@ int main(int argc, char **argv)
 		{ "registers", required_argument, NULL, 'r' },
 		{ "levels", no_argument, NULL, 'l' },
 		{ "hits", no_argument, NULL, 'h' },
+		{ "samples", no_argument, NULL, 'S' },
 		{ 0 },
 	};
 	static struct replay replay = {
@@ -430,6 +439,8 @@ int main(int argc, char **argv)
 	for (int c; (c = getopt_long(argc, argv, "", options, NULL)) != -1;)
 		if (c == 'l' || c == 'h')
 			mode = c;
+		else if (c == 'S')
+			replay.prints_samples = true;
 		else if (c == '?' ||
 		         parse_count(optarg, c == 's' ? &replay.rng.state : &replay.registers) < 0)
 			usage();

@@ -52,8 +52,17 @@ def test_without_the_capability_it_says_so(target, tmp_path):
     drop = ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"]
     if os.geteuid() == 0 and not capabilities >> 8 & 1:
         pytest.skip("dropping a capability needs CAP_SETPCAP")
-    subprocess.run([*(drop if os.geteuid() == 0 else []), PHASECTL, "run", "--apply", "prefetch",
+    subprocess.run([*(drop if os.geteuid() == 0 else []), PHASECTL, "run", "--apply", "hugepages",
                     "--marker", "think", "-o", tmp_path / "log", "--", target("advisable"),
                     "table", "16", "100"], capture_output=True, check=True)
     [event] = read_events(tmp_path / "log", "action")
     assert event["state"] == "unavailable" and "CAP_SYS_NICE" in event["reason"]
+
+
+def test_demote_without_a_slower_tier_says_so(target, tmp_path):
+    nodes = Path("/sys/devices/system/node")
+    if len(Path("/proc/swaps").read_text().splitlines()) > 1 or (nodes / "node1").exists():
+        pytest.skip("this machine may have a slower tier; tests/guest/demote tries both kinds")
+    result = phasectl("run", "--apply", "demote", "--marker", "think", "--",
+                      target("advisable"), "table", "16", "100")
+    assert "apply   demote unavailable: this machine has neither swap" in result.stderr

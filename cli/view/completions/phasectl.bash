@@ -64,7 +64,7 @@ _phasectl() {
 	options=$(_phasectl_options "$command")
 	case $previous in
 	--format | -f) _phasectl_offer -W 'trace csv prometheus' ;;
-	--apply) _phasectl_offer -W 'prefetch hugepages prefetch,hugepages' ;;
+	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
 	--output | -o | --record | --html | --extrap | --socket) _phasectl_files ;;

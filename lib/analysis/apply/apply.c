@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The two actions take turns to be measured, so that neither gets the credit for the other. */
+/* The actions take turns to be measured, so that none gets the credit for another. */
 
 #include "analysis/apply/apply.h"
+#include "analysis/apply/demote.h"
 #include "analysis/apply/hugepages.h"
 #include "analysis/apply/prefetch.h"
 
 struct apply {
 	struct prefetch prefetch;
 	struct hugepages hugepages;
+	struct demote demote;
 	uint64_t next_index;
 };
 
@@ -21,11 +23,13 @@ struct apply *apply_new(const struct job_options *options, struct control *contr
 	if (!apply)
 		return NULL;
 
-	apply->prefetch.lever = apply->hugepages.lever = lever;
+	apply->prefetch.lever = apply->hugepages.lever = apply->demote.lever = lever;
 	apply->prefetch.lever.kind = ACTION_KIND_PREFETCH;
 	apply->prefetch.lever.usable = options->prefetch;
 	apply->hugepages.lever.kind = ACTION_KIND_HUGEPAGES;
 	apply->hugepages.lever.usable = options->hugepages;
+	apply->demote.lever.kind = ACTION_KIND_DEMOTE;
+	apply->demote.lever.usable = options->demote;
 	return apply;
 }
 
@@ -49,6 +53,7 @@ void apply_step(struct apply *apply, const struct step *step)
 	if (step->index < apply->next_index) {
 		prefetch_restart(&apply->prefetch);
 		hugepages_restart(&apply->hugepages);
+		demote_restart(&apply->demote);
 	}
 	apply->next_index = step->index + step->count;
 
@@ -58,6 +63,8 @@ void apply_step(struct apply *apply, const struct step *step)
 		hugepages_restart(&apply->hugepages);
 	else if (apply->hugepages.lever.usable)
 		hugepages_step(&apply->hugepages, step);
+	if (apply->demote.lever.usable)
+		demote_step(&apply->demote, step);
 }
 
 void apply_prediction(struct apply *apply, const struct event_prediction *prediction)
@@ -70,6 +77,13 @@ void apply_prediction(struct apply *apply, const struct event_prediction *predic
 		prefetch_prediction(&apply->prefetch, prediction);
 	if (lever_is_ready(&apply->hugepages.lever))
 		hugepages_prediction(&apply->hugepages, prediction);
+	lever_is_ready(&apply->demote.lever);
+}
+
+void apply_survey(struct apply *apply, const struct event_memory *survey)
+{
+	if (lever_is_ready(&apply->demote.lever))
+		demote_survey(&apply->demote, survey);
 }
 
 void apply_result(struct apply *apply, const struct advice_result *result)
@@ -77,8 +91,11 @@ void apply_result(struct apply *apply, const struct advice_result *result)
 	if (result->request.action == ACTION_KIND_PREFETCH) {
 		lever_result(&apply->prefetch.lever, result);
 		prefetch_result(&apply->prefetch, result);
-	} else {
+	} else if (result->request.action == ACTION_KIND_HUGEPAGES) {
 		lever_result(&apply->hugepages.lever, result);
 		hugepages_result(&apply->hugepages, result);
+	} else {
+		lever_result(&apply->demote.lever, result);
+		demote_result(&apply->demote, result);
 	}
 }

@@ -22,4 +22,5 @@ uint64_t apply_lead_steps(const struct apply *apply);
 
 void apply_step(struct apply *apply, const struct step *step);
 void apply_prediction(struct apply *apply, const struct event_prediction *prediction);
+void apply_survey(struct apply *apply, const struct event_memory *survey);
 void apply_result(struct apply *apply, const struct advice_result *result);

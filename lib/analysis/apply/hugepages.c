@@ -43,13 +43,6 @@ void hugepages_restart(struct hugepages *hugepages)
 	*hugepages = (struct hugepages){ .lever = hugepages->lever };
 }
 
-/* Returns whether the step completed a block. */
-static bool time_step(struct timing *timing, const struct step *step)
-{
-	timing_add(timing, step);
-	return timing_is_full(timing) && timing_close(timing);
-}
-
 static void continue_trial(struct hugepages *hugepages, const struct step *step)
 {
 	const struct lever *lever = &hugepages->lever;
@@ -69,7 +62,7 @@ static void continue_trial(struct hugepages *hugepages, const struct step *step)
 		hugepages->settled_bytes = lever->bytes;
 		return;
 	}
-	if (!time_step(&hugepages->after, step) || hugepages->after.blocks < BLOCKS_AFTER)
+	if (!timing_take(&hugepages->after, step) || hugepages->after.blocks < BLOCKS_AFTER)
 		return;
 
 	speedup = timing_compare(&hugepages->before, &hugepages->after);
@@ -82,7 +75,7 @@ void hugepages_step(struct hugepages *hugepages, const struct step *step)
 {
 	hugepages->rest_steps -= hugepages->rest_steps > 0;
 	if (hugepages->state == HUGEPAGES_WAITING)
-		time_step(&hugepages->before, step);
+		timing_take(&hugepages->before, step);
 	else if (hugepages->state == HUGEPAGES_TRYING)
 		continue_trial(hugepages, step);
 }

@@ -24,9 +24,13 @@ static const char *why_unavailable(const struct lever *lever, int error)
 	if (error == -EPERM || error == -EACCES)
 		return "advising another process needs CAP_SYS_NICE: attach through phased, or run as root";
 	if (error == -EOPNOTSUPP || error == -ENOSYS)
-		return lever->kind == ACTION_KIND_PREFETCH
-		               ? "process_madvise() is missing or filtered: it needs Linux 5.10"
-		               : "MADV_COLLAPSE is missing: it needs Linux 6.1 with transparent huge pages";
+		return lever->kind == ACTION_KIND_HUGEPAGES
+		               ? "MADV_COLLAPSE is missing: it needs Linux 6.1 with transparent huge pages"
+		               : "process_madvise() is missing or filtered: it needs Linux 5.10";
+	if (error == -ENODEV)
+		return "this machine has neither swap nor a NUMA node without CPUs";
+	if (error == -EXDEV)
+		return "the job's cgroup cannot be joined, so the pages would not count against its limit";
 	if (error == -EUSERS)
 		return "too many processes of this job or user are advised already";
 	return NULL;
@@ -40,6 +44,10 @@ static const char *why_skipped(const struct lever *lever, int error)
 	case ENODATA:
 		return lever->kind == ACTION_KIND_PREFETCH ? "none of it is swapped out"
 		                                           : "it is not resident";
+	case ENOENT:
+		return "the file is gone, or its user may not open it";
+	case EAGAIN:
+		return "earlier advice is still being given";
 	case EDQUOT:
 		return "over the cap on bytes for this job or user";
 	case EBUSY:
@@ -50,7 +58,8 @@ static const char *why_skipped(const struct lever *lever, int error)
 	case EINVAL:
 		return "the mapping does not allow it";
 	case ENOMEM:
-		return "no huge page is free";
+		return lever->kind == ACTION_KIND_HUGEPAGES ? "no huge page is free"
+		                                            : "the node is full";
 	default:
 		return "the kernel declined";
 	}
@@ -63,14 +72,16 @@ void lever_result(struct lever *lever, const struct advice_result *result)
 		.state = result->bytes > 0 ? ACTION_STATE_APPLIED : ACTION_STATE_SKIPPED,
 		.region = request->region,
 		.start = request->start,
-		.end = request->end,
+		.end = request->start ? request->end : 0,
+		.undo = request->undo,
 		.bytes = result->bytes,
 		.reason = result->error < 0 ? why_skipped(lever, result->error) : NULL,
 	};
 	const char *unavailable = why_unavailable(lever, result->error);
 
 	lever->pending -= lever->pending > 0;
-	lever->bytes += result->bytes;
+	lever->bytes =
+		request->undo ? less_by(lever->bytes, result->bytes) : lever->bytes + result->bytes;
 	if (!lever->usable)
 		return;
 
@@ -83,20 +94,29 @@ void lever_result(struct lever *lever, const struct advice_result *result)
 		emit(lever, action, (struct speedup){ NAN, NAN, NAN });
 }
 
-bool lever_pull(struct lever *lever, uint64_t region, uint64_t start, uint64_t end)
+bool lever_send(struct lever *lever, struct advice_request request, const struct fetch *fetch)
 {
-	struct advice_result result = { .request = { lever->pid, lever->kind, region, start,
-		                                     end } };
+	struct advice_result result = { .request = request };
 
 	if (!lever->usable || lever->pending >= PENDING_MAX)
 		return false;
 
+	result.request.pid = lever->pid;
+	result.request.action = lever->kind;
 	lever->pending++;
-	result.error = lever->control ? lever->control->advise(lever->control, &result.request)
-	                              : -EOPNOTSUPP;
+	result.error = lever->control
+	                       ? lever->control->advise(lever->control, &result.request, fetch)
+	                       : -EOPNOTSUPP;
 	if (result.error < 0)
 		lever_result(lever, &result);
 	return result.error >= 0;
+}
+
+bool lever_pull(struct lever *lever, uint64_t region, uint64_t start, uint64_t end)
+{
+	return lever_send(lever,
+	                  (struct advice_request){ .region = region, .start = start, .end = end },
+	                  NULL);
 }
 
 bool lever_is_ready(struct lever *lever)

@@ -6,11 +6,15 @@
  * however far ahead the predictions run. The last steps of a turn are not timed: the reads for the
  * next turn begin or cease in them, which would charge their cost to the wrong side. Caches warm
  * and cool, so no verdict is for ever.
+ *
+ * Prefetching upsets the kernel's own readahead, which then starts each turn without it from cold.
+ * So the steps before the trial are a second measure, and the lesser gain counts.
  */
 
 #include "analysis/apply/prefetch.h"
 #include "analysis/memory/memory.h"
 #include "util/clock.h"
+#include "util/hash.h"
 #include <errno.h>
 
 /* The kernel's own read-around serves anything smaller. */
@@ -20,6 +24,7 @@
 #define PAIRS_FIRST 2
 #define PAIRS_LAST TIMING_BLOCKS_MAX
 
+#define BLOCKS_BEFORE 4
 #define GAIN_MIN 1.02
 
 /* Until the next trial. A trial leaves out six steps or more, which may each be several times
@@ -71,13 +76,19 @@ void prefetch_restart(struct prefetch *prefetch)
 static void judge(struct prefetch *prefetch, const struct step *step)
 {
 	struct speedup speedup = timing_compare(&prefetch->without, &prefetch->with);
-	bool keep = speedup.low > GAIN_MIN;
+	struct speedup since = timing_compare(&prefetch->untouched, &prefetch->with);
+	bool keep;
 
+	if (since.ratio < speedup.ratio)
+		speedup = (struct speedup){ since.ratio, MIN(since.low, speedup.low),
+			                    MIN(since.high, speedup.high) };
+	keep = speedup.low > GAIN_MIN;
 	if (!keep && speedup.high > GAIN_MIN && prefetch->with.blocks < PAIRS_LAST)
 		return;
 
 	lever_report(&prefetch->lever, speedup, keep);
 	prefetch->state = keep ? PREFETCH_KEPT : PREFETCH_STOPPED;
+	prefetch->untouched = (struct timing){ 0 };
 	prefetch->stops = keep ? 0 : MIN(prefetch->stops + 1, RETRY_DOUBLINGS_MAX);
 	prefetch->decided_index = step->index;
 	prefetch->decided_ns = step->end_ns;
@@ -124,6 +135,8 @@ void prefetch_step(struct prefetch *prefetch, const struct step *step)
 	if (step->usage && step->usage->major_faults > 0)
 		prefetch->swapping_until = step->index + SWAP_MEMORY_STEPS;
 
+	if (!is_active(prefetch))
+		timing_take(&prefetch->untouched, step);
 	if (prefetch->state == PREFETCH_TRYING)
 		continue_trial(prefetch, step);
 	else if (prefetch->state != PREFETCH_WAITING &&
@@ -137,8 +150,9 @@ static bool is_worth_reading(const struct prefetch *prefetch, const struct event
 {
 	if (region->end - region->start < REGION_SIZE_MIN || region->motion == REGION_MOTION_FRESH)
 		return false;
-	return region->backing == REGION_BACKING_FILE ||
-	       (index < prefetch->swapping_until && index >= prefetch->unswapped_until);
+	if (region->backing == REGION_BACKING_FILE)
+		return region->motion != REGION_MOTION_FIXED;
+	return index < prefetch->swapping_until && index >= prefetch->unswapped_until;
 }
 
 static int compare_first_use(const void *left, const void *right)
@@ -148,9 +162,61 @@ static int compare_first_use(const void *left, const void *right)
 	return COMPARE(a->from, b->from) ?: COMPARE(a->start, b->start);
 }
 
+static void send_fetch(struct lever *lever, struct fetch *fetch)
+{
+	struct advice_request request = { 0 };
+
+	FOREACH(range, fetch->ranges, fetch->n_ranges)
+		request.end += range->bytes;
+	if (request.end > 0)
+		lever_send(lever, request, fetch);
+	*fetch = (struct fetch){ 0 };
+}
+
+static void fetch_files(struct lever *lever, const struct event_prediction *prediction)
+{
+	struct fetch fetch = { 0 };
+	size_t used = 0, path = 0;
+
+	FOREACH(file, prediction->files, prediction->n_files) {
+		size_t size = strlen(file->path) + 1;
+
+		FOREACH(range, file->ranges, size < sizeof(fetch.paths) ? file->n_ranges : 0) {
+			if (fetch.n_ranges == FETCH_RANGES_MAX ||
+			    (range == file->ranges && used + size >= sizeof(fetch.paths))) {
+				send_fetch(lever, &fetch);
+				used = 0;
+			}
+			if (used == 0 || range == file->ranges) {
+				path = used;
+				memcpy(fetch.paths + path, file->path, size);
+				used += size;
+			}
+			fetch.ranges[fetch.n_ranges++] =
+				(struct fetch_range){ range->offset, range->bytes, path };
+		}
+	}
+	send_fetch(lever, &fetch);
+}
+
+/* What each step reads again is cached already, or too large to be read ahead. */
+static bool has_new_reads(struct prefetch *prefetch, const struct event_prediction *prediction)
+{
+	uint64_t earlier = prefetch->reads_hash;
+
+	prefetch->reads_hash = 0;
+	FOREACH(file, prediction->files, prediction->n_files)
+		prefetch->reads_hash +=
+			hash_bytes(file->path, strlen(file->path)) ^
+			hash_bytes(file->ranges, file->n_ranges * sizeof(*file->ranges));
+	return prediction->n_files > 0 && (earlier || is_active(prefetch)) &&
+	       prefetch->reads_hash != earlier;
+}
+
 void prefetch_prediction(struct prefetch *prefetch, const struct event_prediction *prediction)
 {
 	struct event_region chosen[PREDICTION_REGIONS_MAX];
+	bool reads = has_new_reads(prefetch, prediction);
 	size_t n = 0;
 
 	prefetch->predicted_until = prediction->index + prediction->valid_for;
@@ -158,11 +224,14 @@ void prefetch_prediction(struct prefetch *prefetch, const struct event_predictio
 		if (is_worth_reading(prefetch, region, prediction->index))
 			chosen[n++] = *region;
 
-	if (prefetch->state == PREFETCH_WAITING && n > 0 && prefetch->step_ns > 0)
+	if (prefetch->state == PREFETCH_WAITING && (n > 0 || reads) &&
+	    prefetch->untouched.blocks >= BLOCKS_BEFORE)
 		begin_trial(prefetch, prediction);
 	if (!is_active(prefetch) || is_left_out(prefetch, prediction->index))
 		return;
 
+	if (reads)
+		fetch_files(&prefetch->lever, prediction);
 	qsort(chosen, n, sizeof(*chosen), compare_first_use);
 	FOREACH(region, chosen, n)
 		lever_pull(&prefetch->lever, region->region, region->start, region->end);
@@ -170,6 +239,12 @@ void prefetch_prediction(struct prefetch *prefetch, const struct event_predictio
 
 void prefetch_result(struct prefetch *prefetch, const struct advice_result *result)
 {
-	if (result->error == -ENODATA)
-		prefetch->unswapped_until = prefetch->predicted_until + SWAP_MEMORY_STEPS;
+	if (result->error != -ENODATA && result->error != -EFAULT)
+		return;
+
+	/* A trial of nothing would only put off one of something. */
+	prefetch->unswapped_until = prefetch->predicted_until + SWAP_MEMORY_STEPS;
+	if (prefetch->state == PREFETCH_TRYING && prefetch->lever.bytes == 0 &&
+	    prefetch->lever.pending == 0)
+		prefetch->state = PREFETCH_WAITING;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Reads predicted regions in from their file or from swap. */
+/* Reads predicted parts of files and regions in, from the disk or from swap. */
 
 #include "analysis/apply/lever.h"
 
@@ -18,6 +18,8 @@ struct prefetch {
 	uint64_t step_ns;         /* near the shortest of the recent ones */
 	uint64_t predicted_until; /* the first index without a prediction */
 
+	uint64_t reads_hash; /* of the latest prediction's files */
+
 	uint64_t trial_index; /* the first of a trial */
 	uint64_t next_index;  /* of the step that is under way */
 	uint64_t trial_lead;
@@ -26,6 +28,7 @@ struct prefetch {
 	uint64_t settling_steps; /* at a turn's start, which still feel the last one */
 	struct timing with;
 	struct timing without;
+	struct timing untouched; /* before the trial */
 
 	uint64_t decided_index;
 	uint64_t decided_ns;

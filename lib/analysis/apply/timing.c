@@ -37,6 +37,12 @@ bool timing_close(struct timing *timing)
 	return true;
 }
 
+bool timing_take(struct timing *timing, const struct step *step)
+{
+	timing_add(timing, step);
+	return timing_is_full(timing) && timing_close(timing);
+}
+
 static struct moments summarise(const struct timing *timing)
 {
 	struct moments moments = { 0 };

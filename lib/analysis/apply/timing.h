@@ -35,5 +35,8 @@ bool timing_is_full(const struct timing *timing);
 /* Makes those steps a block. Returns false if there are none. */
 bool timing_close(struct timing *timing);
 
+/* All of the above. Returns whether the step completed a block. */
+bool timing_take(struct timing *timing, const struct step *step);
+
 /* Both need two blocks or more. */
 struct speedup timing_compare(const struct timing *without, const struct timing *with);

@@ -2,6 +2,7 @@
 
 /* What a region's touches say about it, beyond where it is. */
 
+#include "analysis/memory/origins.h"
 #include "analysis/memory/region.h"
 #include "analysis/phase/label.h"
 #include "util/format.h"
@@ -103,8 +104,10 @@ static void find_use(struct region *region, const struct extent *extent,
 	region->loads.ram_share = located > 0 ? from_ram / located : NAN;
 }
 
-static void find_name(struct region *region, const struct extent *extent, struct image *image)
+static void find_name(struct region *region, const struct extent *extent,
+                      const struct touch_log *recent, struct image *image)
 {
+	char origin[80];
 	uint64_t middle = extent->touches[extent->n_touches / 2].address;
 	struct area area;
 
@@ -116,6 +119,9 @@ static void find_name(struct region *region, const struct extent *extent, struct
 	else if ((extent->variable || extent->backing == REGION_BACKING_FILE) &&
 	         image->area_at(image, middle, &area) && area.name)
 		text_copy(region->name, sizeof(region->name), area.name);
+	else if (origins_name(recent->origins, region->span, image, origin, sizeof(origin)))
+		snprintf(region->name, sizeof(region->name), "%.12s from %s",
+		         format_bytes(region->named_bytes).text, origin);
 	else
 		snprintf(region->name, sizeof(region->name), "%s%s used by %.60s",
 		         format_bytes(region->named_bytes).text,
@@ -166,7 +172,7 @@ void region_describe(struct region *region, const struct extent *extent,
 	region->backing = extent->backing;
 	find_phases(region, extent);
 	find_use(region, extent, recent);
-	find_name(region, extent, image);
+	find_name(region, extent, recent, image);
 	if (earlier)
 		inherit(region, earlier);
 }

@@ -78,7 +78,7 @@ struct memory {
 	double samples_with_address;
 };
 
-struct memory *memory_new(struct job_ids *ids, struct image *image)
+struct memory *memory_new(struct job_ids *ids, struct image *image, const struct origins *origins)
 {
 	struct memory *memory = calloc(1, sizeof(*memory));
 
@@ -86,6 +86,7 @@ struct memory *memory_new(struct job_ids *ids, struct image *image)
 		return NULL;
 	memory->ids = ids;
 	memory->image = image;
+	memory->recent.origins = origins;
 	memory->haste = HASTE_TOUCHES_MIN;
 	return memory;
 }

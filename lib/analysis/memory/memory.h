@@ -9,9 +9,11 @@
 #define PREDICTION_REGIONS_MAX 64
 
 struct memory;
+struct origins;
 struct residents;
 
-struct memory *memory_new(struct job_ids *ids, struct image *image);
+/* `origins` is borrowed, and may be NULL. */
+struct memory *memory_new(struct job_ids *ids, struct image *image, const struct origins *origins);
 void memory_free(struct memory *memory);
 
 /* Scores the prediction that was made for a step, then learns from the step. */

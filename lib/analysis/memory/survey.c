@@ -8,6 +8,7 @@
  */
 
 #include "analysis/memory/survey.h"
+#include "analysis/memory/origins.h"
 #include "analysis/phase/label.h"
 #include "util/map.h"
 #include "util/radix.h"
@@ -17,6 +18,9 @@
 #include <stdio.h>
 
 #define SWEEP_BYTES_PER_NS 20.0
+
+/* A larger range is taken to come from memory, and so no faster than that. */
+#define CACHED_BYTES_MAX (16 * MIB)
 
 /* In nats, beyond what trying every period makes likely; and the steps that may disagree. */
 #define PERIOD_EVIDENCE 7.0
@@ -202,8 +206,12 @@ static void lay_out(struct ranges *all, const struct ranges *used,
 	add_cold(all, residents, (struct span){ from, UINT64_MAX }, MAX(least_bytes, edge));
 }
 
-static struct event_use describe_use(const struct extent *extent, uint32_t phase, size_t n_touches)
+/* `steps` are those that the log spans and that use the extent. */
+static struct event_use describe_use(const struct extent *extent, uint32_t phase, size_t n_touches,
+                                     double steps)
 {
+	double limit = span_bytes(extent->span) > CACHED_BYTES_MAX ? SWEEP_BYTES_PER_NS : INFINITY;
+	double traffic = 0;
 	struct event_use use = { .phase = phase };
 	uint64_t low = 0, high = 0, n = 0;
 
@@ -213,15 +221,18 @@ static struct event_use describe_use(const struct extent *extent, uint32_t phase
 			              (touch->write ? REGION_ACCESS_WRITE : 0);
 			low = n++ == 0 ? touch->address : low;
 			high = touch->address;
+			traffic += touch->cpu_ns * fmin(touch->bytes_per_ns, limit);
 		}
-	if (2 * n >= ARRAY_TOUCHES_MIN)
+	if (2 * n >= ARRAY_TOUCHES_MIN) {
 		use.bytes = MIN((high - low) / (n - 1) * (n + 1) + 1, span_bytes(extent->span));
+		use.traffic_bytes = (uint64_t)fmin(traffic / steps, 0x1p62);
+	}
 	use.share = (double)n / (double)n_touches;
 	return use;
 }
 
 /* The busiest first. */
-static size_t describe_uses(const struct extent *extent, size_t n_touches,
+static size_t describe_uses(const struct extent *extent, size_t n_touches, double steps,
                             struct event_use ret[static SURVEY_USES_MAX])
 {
 	CLEANUP(map_done) struct map seen = MAP_OF(bool);
@@ -234,7 +245,7 @@ static size_t describe_uses(const struct extent *extent, size_t n_touches,
 		if (touch->phase == 0 || map_find(&seen, touch->phase) ||
 		    !map_ensure(&seen, touch->phase))
 			continue;
-		use = describe_use(extent, touch->phase, n_touches);
+		use = describe_use(extent, touch->phase, n_touches, steps);
 		while (at < n && ret[at].share >= use.share)
 			at++;
 		if (at == SURVEY_USES_MAX)
@@ -246,23 +257,44 @@ static size_t describe_uses(const struct extent *extent, size_t n_touches,
 	return n;
 }
 
-/* Pages are taken to be spread evenly over their mapping. Memory that was just used is resident. */
-static void describe_pages(const struct residents *residents, struct span span,
-                           struct event_range *ret)
+static double used_bytes(const struct ranges *all, struct span mapping)
 {
-	double bytes = 0, huge = 0, unknown = (double)span_bytes(span);
+	double bytes = 0;
+
+	FOREACH(range, all->items, all->n)
+		if (range->extent.n_touches > 0)
+			bytes += (double)span_bytes(span_common(range->extent.span, mapping));
+	return bytes;
+}
+
+/* A mapping's pages lie in its used ranges first. The rest are taken to be spread evenly. */
+static void describe_pages(const struct residents *residents, const struct ranges *all,
+                           const struct extent *extent, struct event_range *ret,
+                           uint64_t nodes[static SURVEY_NODES_MAX])
+{
+	double bytes = 0, huge = 0, unknown = (double)span_bytes(extent->span);
+	uint64_t mask = 0;
 
 	FOREACH(mapping, residents->mappings, residents->n) {
-		double common = (double)span_bytes(
-			span_common(span, (struct span){ mapping->start, mapping->end }));
-		double part = common / (double)(mapping->end - mapping->start);
+		struct span whole = { mapping->start, mapping->end };
+		double common = (double)span_bytes(span_common(extent->span, whole));
+		double used = common > 0 ? used_bytes(all, whole) : 0,
+		       resident = (double)mapping->bytes;
+		double density =
+			extent->n_touches > 0
+				? resident / fmax(used, 1)
+				: (resident - used) / fmax((double)span_bytes(whole) - used, 1);
+		double part = common * CLAMP(density, 0, 1);
 
-		bytes += part * (double)mapping->bytes;
-		huge += part * (double)mapping->huge_bytes;
+		bytes += part;
+		huge += part * (double)mapping->huge_bytes / fmax(resident, 1);
 		unknown -= common;
+		mask |= common > 0 ? mapping->nodes : 0;
 	}
 	ret->resident_bytes = (uint64_t)(bytes + fmax(unknown, 0));
 	ret->huge_share = bytes > 0 ? huge / bytes : NAN;
+	for (ret->nodes = nodes; mask && ret->n_nodes < SURVEY_NODES_MAX; mask &= mask - 1)
+		nodes[ret->n_nodes++] = __builtin_ctzll(mask);
 }
 
 static void describe_name(const struct survey_input *input, const struct extent *extent,
@@ -270,11 +302,15 @@ static void describe_name(const struct survey_input *input, const struct extent 
 {
 	struct span span = extent->span;
 	struct area area = { .backing = extent->backing };
+	char origin[96];
 
 	input->image->area_at(input->image, span.start + span_bytes(span) / 2, &area);
 	ret->backing = area.backing ?: extent->backing;
 	if (area.name)
 		text_copy(name, REGION_NAME_SIZE, area.name);
+	else if (ret->backing != REGION_BACKING_STACK &&
+	         origins_name(input->recent->origins, span, input->image, origin, sizeof(origin)))
+		snprintf(name, REGION_NAME_SIZE, "from %s", origin);
 	else if (extent->n_touches > 0 && ret->backing != REGION_BACKING_STACK)
 		snprintf(name, REGION_NAME_SIZE, "used by %.90s",
 		         function_label(extent_function(extent)).text);
@@ -288,8 +324,8 @@ static void describe_name(const struct survey_input *input, const struct extent 
 			ret->region = region->id;
 }
 
-static void describe(const struct survey_input *input, const struct range *range,
-                     struct survey *survey)
+static void describe(const struct survey_input *input, const struct ranges *all,
+                     const struct range *range, double steps, struct survey *survey)
 {
 	size_t at = survey->event.n_regions++, n_touches = input->recent->n_touches;
 	struct event_range *ret = &survey->ranges[at];
@@ -303,9 +339,11 @@ static void describe(const struct survey_input *input, const struct range *range
 		.period = range->period,
 		.sure = NAN,
 		.uses = survey->uses[at],
-		.n_uses = describe_uses(extent, n_touches, survey->uses[at]),
+		.n_uses = describe_uses(extent, n_touches,
+		                        fmax(steps / (double)MAX(range->period, 1), 1),
+		                        survey->uses[at]),
 	};
-	describe_pages(input->residents, extent->span, ret);
+	describe_pages(input->residents, all, extent, ret, survey->nodes[at]);
 	describe_name(input, extent, ret, survey->names[at]);
 	if (range->period)
 		ret->next_index = range->last_index +
@@ -325,6 +363,7 @@ int survey_make(const struct survey_input *input, struct survey *ret)
 	CLEANUP(freep) struct range *items = NULL;
 	struct range laid[SURVEY_RANGES_MAX];
 	struct ranges used = { 0 }, all = { laid, 0 };
+	uint64_t oldest = recent->index;
 	size_t n;
 
 	if (!extents || radix_sort(recent->touches, recent->n_touches, sizeof(struct touch)) < 0)
@@ -350,7 +389,9 @@ int survey_make(const struct survey_input *input, struct survey *ret)
 	ret->event = (struct event_memory){ .index = recent->index,
 		                            .addresses = recent->n_touches,
 		                            .regions = ret->ranges };
+	FOREACH(touch, recent->touches, recent->n_touches)
+		oldest = MIN(oldest, touch->index);
 	FOREACH(range, all.items, all.n)
-		describe(input, range, ret);
+		describe(input, &all, range, (double)(recent->index - oldest), ret);
 	return 0;
 }

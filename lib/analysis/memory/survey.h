@@ -8,6 +8,7 @@
 
 #define SURVEY_RANGES_MAX 64
 #define SURVEY_USES_MAX 4
+#define SURVEY_NODES_MAX 8
 
 /* The latest RECORD_RESIDENTs. Start from zeros. */
 struct residents {
@@ -19,6 +20,7 @@ struct survey {
 	struct event_memory event; /* points into the rest */
 	struct event_range ranges[SURVEY_RANGES_MAX];
 	struct event_use uses[SURVEY_RANGES_MAX][SURVEY_USES_MAX];
+	uint64_t nodes[SURVEY_RANGES_MAX][SURVEY_NODES_MAX];
 	char names[SURVEY_RANGES_MAX][REGION_NAME_SIZE];
 };
 

@@ -11,10 +11,13 @@
 #define STEP_SAMPLES_MIN 48
 #define STEP_SAMPLES_MAX (TOUCH_LOG_TURNOVER / SAMPLE_ACCESSES_MAX)
 
+/* In a tight loop on a core of today. It may be off threefold. */
+#define INSTRUCTIONS_PER_NS 8.0F
+
 void touch_log_done(struct touch_log *recent)
 {
 	free(recent->touches);
-	*recent = (struct touch_log){ 0 };
+	*recent = (struct touch_log){ .origins = recent->origins };
 }
 
 static void forget_oldest(struct touch_log *recent)
@@ -38,11 +41,14 @@ static struct touch *find_twin(struct touch *touches, size_t n, uint64_t address
 }
 
 static void add_sample(struct touch_log *recent, const struct step *step,
-                       const struct sample *sample, const struct move *moves)
+                       const struct sample *sample, const struct move *moves, float thinning)
 {
 	struct touch *touches = recent->touches + recent->n_touches;
 	uint64_t elapsed_ns = less_by(MIN(sample->time_ns, step->end_ns), step->start_ns);
 	double at = (double)elapsed_ns * step->count / (less_by(step->end_ns, step->start_ns) + 1);
+	float operands_per_ns = sample->kernel ? 0
+	                                       : INSTRUCTIONS_PER_NS * (float)sample->mix.memory /
+	                                                 (float)MAX(sample->mix.total, 1);
 	size_t n = 0;
 
 	for (size_t i = 0; i < sample->n_accesses; i++) {
@@ -60,6 +66,7 @@ static void add_sample(struct touch_log *recent, const struct step *step,
 				.serial = recent->serial++,
 				.site = access->site,
 				.phase = sample->phase,
+				.bytes_per_ns = operands_per_ns * (float)access->size,
 				.position = (at - (uint64_t)at) * UINT16_MAX,
 				.latency_cycles = access->latency_cycles,
 				.move = moves[i],
@@ -71,6 +78,8 @@ static void add_sample(struct touch_log *recent, const struct step *step,
 		touch->read |= access->read;
 		touch->write |= access->write;
 	}
+	FOREACH(touch, touches, n)
+		touch->cpu_ns = thinning * (float)sample->weight_ns / (float)n;
 	recent->n_touches += n;
 }
 
@@ -78,6 +87,7 @@ size_t touch_log_add(struct touch_log *recent, const struct step *step)
 {
 	size_t quota = MAX(STEP_SAMPLES_MIN, STEP_SAMPLES_MAX / (1 + recent->steps / 2));
 	size_t wanted = MIN(quota, step->n_samples), room = wanted * SAMPLE_ACCESSES_MAX;
+	float thinning = (float)step->n_samples / (float)MAX(wanted, 1);
 	uint64_t first = recent->serial;
 
 	recent->index = step->index + step->count;
@@ -97,7 +107,7 @@ size_t touch_log_add(struct touch_log *recent, const struct step *step)
 		for (size_t j = 0; j < sample->n_accesses; j++)
 			moves[j] = walker_move(&recent->walker, sample, &sample->accesses[j]);
 		if (draw * (step->n_samples - i) >> 32 < wanted) {
-			add_sample(recent, step, sample, moves);
+			add_sample(recent, step, sample, moves, thinning);
 			wanted--;
 		}
 	}

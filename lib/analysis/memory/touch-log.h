@@ -23,7 +23,9 @@ struct touch {
 	uint64_t serial; /* counts touches in order of time */
 	uint32_t site;
 	uint32_t phase;
-	uint16_t position; /* in its iteration, in 65536ths */
+	float cpu_ns;       /* of its step, that it stands for */
+	float bytes_per_ns; /* that its loop would move, going by its instructions; or 0 */
+	uint16_t position;  /* in its iteration, in 65536ths */
 	uint16_t latency_cycles;
 	struct move move;
 	bool placed : 1;  /* `position` holds: not so in a batch, nor once the boundary has moved */
@@ -33,6 +35,8 @@ struct touch {
 	bool kernel : 1;
 	unsigned level : 3;
 };
+
+struct origins;
 
 /* Start from zeros. */
 struct touch_log {
@@ -44,6 +48,7 @@ struct touch_log {
 	uint64_t count;  /* iterations in the last step */
 	uint64_t steps;
 	struct walker walker;
+	const struct origins *origins; /* of the same process, or NULL; outlasts touch_log_done() */
 };
 
 void touch_log_done(struct touch_log *recent);

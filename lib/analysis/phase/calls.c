@@ -141,8 +141,7 @@ static void note_graft(struct calls *calls, const struct call *home, const struc
 		*caller = call->caller;
 }
 
-/* A deep stack breaks off. If it does in a function that has had one place so far, it goes there.
- */
+/* A deep stack breaks off. It then goes on from what the whole ones through that function had. */
 static void descend_natives(struct descent *descent, const struct stack *stack, size_t n,
                             bool whole)
 {

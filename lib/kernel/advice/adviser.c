@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "kernel/advice/adviser.h"
 #include "kernel/advice/advice.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <pthread.h>
@@ -14,8 +15,7 @@ struct adviser {
 	struct advisee advisee;
 	struct quota *quota; /* entered */
 	int socket_fd;
-	bool prefetch;
-	bool hugepages;
+	bool allowed[ACTION_KIND_DEMOTE + 1];
 };
 
 static void adviser_free(struct adviser *adviser)
@@ -27,23 +27,42 @@ static void adviser_free(struct adviser *adviser)
 }
 DEFINE_CLEANUP(struct adviser *, adviser_free);
 
+static struct advice_result carry_out(struct adviser *adviser, const struct advice_request *request,
+                                      const struct fetch *fetch)
+{
+	int64_t r;
+
+	if ((size_t)request->action >= ELEMENTSOF(adviser->allowed) ||
+	    !adviser->allowed[fetch ? ACTION_KIND_PREFETCH : request->action])
+		return (struct advice_result){ .error = -EPERM };
+	if (!fetch)
+		return advice_give(&adviser->advisee, request);
+
+	r = advice_fetch(&adviser->advisee, fetch);
+	return (struct advice_result){ .bytes = MAX(r, 0), .error = (int)MIN(r, 0) };
+}
+
 static bool serve(struct adviser *adviser)
 {
-	struct advice_request request;
-	struct advice_result outcome = { .error = -EPERM }, reply;
+	struct {
+		struct advice_request request;
+		struct fetch fetch;
+	} message;
+	ssize_t size =
+		TEMP_FAILURE_RETRY(recv(adviser->socket_fd, &message, sizeof(message), MSG_TRUNC));
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	struct advice_result outcome, reply;
 
-	if (TEMP_FAILURE_RETRY(recv(adviser->socket_fd, &request, sizeof(request), MSG_TRUNC)) !=
-	    sizeof(request))
+	if (size != sizeof(message) && size != sizeof(message.request))
 		return false;
-
-	if ((request.action == ACTION_KIND_PREFETCH && adviser->prefetch) ||
-	    (request.action == ACTION_KIND_HUGEPAGES && adviser->hugepages))
-		outcome = advice_give(&adviser->advisee, &request);
+	outcome = carry_out(adviser, &message.request,
+	                    size == sizeof(message) ? &message.fetch : NULL);
 
 	memset(&reply, 0, sizeof(reply)); /* the padding too: it goes to a less trusted process */
-	reply.request = request;
+	memcpy(&reply.request, &message.request, sizeof(reply.request));
 	reply.bytes = outcome.bytes;
 	reply.error = outcome.error;
+	reply.elapsed_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
 	return TEMP_FAILURE_RETRY(send(adviser->socket_fd, &reply, sizeof(reply), MSG_NOSIGNAL)) >
 	       0;
 }
@@ -79,7 +98,7 @@ int adviser_open(pid_t pid, const struct job_options *options, struct quota *quo
 	CLEANUP(closep) int near_fd = -1, far_fd = -1;
 	int pair[2], r;
 
-	if (!options->prefetch && !options->hugepages)
+	if (!job_options_act(options))
 		return -EPERM;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return -errno;
@@ -91,8 +110,9 @@ int adviser_open(pid_t pid, const struct job_options *options, struct quota *quo
 		return -ENOMEM;
 	*adviser = (struct adviser){
 		.socket_fd = TAKE_FD(near_fd),
-		.prefetch = options->prefetch,
-		.hugepages = options->hugepages,
+		.allowed = { [ACTION_KIND_PREFETCH] = options->prefetch,
+		             [ACTION_KIND_HUGEPAGES] = options->hugepages,
+		             [ACTION_KIND_DEMOTE] = options->demote },
 	};
 	r = advisee_init(&adviser->advisee, pid, quota, adviser->socket_fd);
 	if (r < 0)

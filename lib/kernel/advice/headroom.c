@@ -50,14 +50,21 @@ static uint64_t number_after(const char *text, const char *key)
 	return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-uint64_t headroom_bytes(const struct headroom *headroom)
+bool headroom_is_pressed(const struct headroom *headroom)
 {
 	char text[256];
 
 	FOREACH(fd, headroom->pressure_fds, ELEMENTSOF(headroom->pressure_fds))
 		if (fd_read_text(*fd, text, sizeof(text)) > 0 &&
 		    number_after(text, "some avg10=") >= STALLED_PERCENT_MAX)
-			return 0;
+			return true;
+	return false;
+}
+
+uint64_t headroom_bytes(const struct headroom *headroom)
+{
+	char text[256];
+
 	if (fd_read_text(headroom->meminfo_fd, text, sizeof(text)) < 0)
 		return 0;
 

@@ -15,5 +15,8 @@ struct headroom {
 void headroom_init(struct headroom *headroom, int proc_fd);
 void headroom_done(struct headroom *headroom);
 
-/* 0 under memory pressure. */
+/* What one request may take. */
 uint64_t headroom_bytes(const struct headroom *headroom);
+
+/* Whether tasks stall on memory. */
+bool headroom_is_pressed(const struct headroom *headroom);

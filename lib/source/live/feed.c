@@ -158,6 +158,22 @@ static void give_task(const struct wire_task *wire, enum record_type type,
 		give_totals(&wire->header, sink);
 }
 
+static void give_read(const struct wire_read *wire, const struct record_sink *sink)
+{
+	struct record record = record_of(&wire->header, RECORD_READ);
+	char path[WIRE_PATH_SIZE], *start = path + wire->path_size;
+
+	*start = '\0';
+	for (const char *name = wire->path; start > path; name += strlen(name) + 1) {
+		start -= strlen(name) + 1;
+		*start = '/';
+		memcpy(start + 1, name, strlen(name)); /* NOLINT(*-not-null-terminated-result) */
+	}
+	record.read = (struct record_read){ wire->file,  wire->file_size,     wire->offset,
+		                            wire->bytes, wire->earlier_bytes, *path ? path : NULL };
+	sink->take(sink->context, &record);
+}
+
 static void give(struct feed *feed, const void *wire, const struct record_sink *sink)
 {
 	const struct wire_header *header = wire;
@@ -169,6 +185,9 @@ static void give(struct feed *feed, const void *wire, const struct record_sink *
 		break;
 	case WIRE_WAIT:
 		give_wait(wire, sink);
+		break;
+	case WIRE_READ:
+		give_read(wire, sink);
 		break;
 	case WIRE_FORK:
 		give_task(wire, RECORD_FORK, sink);

@@ -61,6 +61,9 @@ static size_t list_borrowed(struct record *record, struct borrowed ret[static BO
 	case RECORD_EXIT:
 		ret[0] = (struct borrowed){ &record->task.name, text_size(record->task.name) };
 		return 1;
+	case RECORD_READ:
+		ret[0] = (struct borrowed){ &record->read.path, text_size(record->read.path) };
+		return 1;
 	case RECORD_MMAP:
 		ret[0] = (struct borrowed){ &record->mmap.path, text_size(record->mmap.path) };
 		ret[1] = (struct borrowed){ &record->mmap.build_id, record->mmap.build_id_size };

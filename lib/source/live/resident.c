@@ -4,6 +4,9 @@
 
 #define RESIDENT_BYTES_MIN MIB
 
+/* A node with less than this part of a mapping is not named. */
+#define NODE_PART 16
+
 /* Of some 4,000 mappings. Those at higher addresses are left out. */
 #define LINES_MAX 100000
 
@@ -59,20 +62,53 @@ static void read_survey(FILE *file, struct survey *survey)
 	keep(survey, mapping);
 }
 
-void resident_survey(struct intake *intake, pid_t pid, uint64_t now_ns)
+/* A line has its mapping's start, and "N0=5 N1=70" for the pages on each node. */
+static void read_nodes(FILE *file, struct survey *survey)
+{
+	CLEANUP(freep) char *line = NULL;
+	size_t size;
+
+	for (size_t n = 0; n < LINES_MAX && getline(&line, &size, file) > 0; n++) {
+		uint64_t start = strtoull(line, NULL, 16), pages[64] = { 0 }, all = 0;
+
+		for (char *at = line; (at = strstr(at, " N"));) {
+			uint64_t node = strtoull(at + 2, &at, 10);
+
+			if (*at == '=' && node < ELEMENTSOF(pages))
+				all += pages[node] = strtoull(at + 1, &at, 10);
+		}
+		FOREACH(mapping, survey->largest, survey->n)
+			for (size_t node = 0; mapping->start == start && node < ELEMENTSOF(pages);
+			     node++)
+				mapping->nodes |= (uint64_t)(NODE_PART * pages[node] > all) << node;
+	}
+}
+
+static void read_file(struct intake *intake, pid_t pid, enum proc_file which,
+                      void (*parse)(FILE *, struct survey *), struct survey *survey)
 {
 	struct handle_request request = {
-		.kind = HANDLE_PROC, .pid = pid, .tid = pid, .file = PROC_FILE_SMAPS
+		.kind = HANDLE_PROC, .pid = pid, .tid = pid, .file = which
 	};
 	CLEANUP(closep) int fd = handle_open_fd(intake->provider, &request);
 	CLEANUP(fclosep) FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
-	struct survey survey = { .n = 0 };
 
 	if (!file)
 		return;
-
 	TAKE_FD(fd);
-	read_survey(file, &survey);
+	parse(file, survey);
+}
+
+void resident_survey(struct intake *intake, pid_t pid, uint64_t now_ns)
+{
+	struct survey survey = { .n = 0 };
+
+	read_file(intake, pid, PROC_FILE_SMAPS, read_survey, &survey);
+	if (intake->sources.numa)
+		read_file(intake, pid, PROC_FILE_NUMA_MAPS, read_nodes, &survey);
+	else
+		FOREACH(mapping, survey.largest, survey.n)
+			mapping->nodes = 1;
 	survey.largest[0].first = true;
 	FOREACH(mapping, survey.largest, survey.n)
 		queue_add(&intake->queue, &(struct record){ RECORD_RESIDENT, now_ns, pid, pid,

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SIZE (8 * HUGE_PAGE_SIZE)
@@ -40,7 +41,7 @@ static void tear_down(void)
 static struct advice_result give(enum action_kind action, const char *start, uint64_t size)
 {
 	return advice_give(&self, &(struct advice_request){ 0, action, 1, (uintptr_t)start,
-	                                                    (uintptr_t)start + size });
+	                                                    (uintptr_t)start + size, 0 });
 }
 
 static char *map_anonymous(uint64_t size)
@@ -89,19 +90,51 @@ START_TEST(skips_what_was_unmapped_or_remapped)
 	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, memory, -(uintptr_t)memory - 1).error, -EFAULT);
 }
 
-START_TEST(prefetches_a_whole_file)
+static int64_t fetch_from(const char *path)
 {
-	ck_assert_uint_eq(give(ACTION_KIND_PREFETCH, map_file(NULL, SIZE), SIZE).bytes, SIZE);
+	struct fetch fetch = { 1, { { 0, MIB, 0 } }, "" };
+
+	ck_assert_ptr_nonnull(realpath(path, fetch.paths)
+	                              ?: getcwd(fetch.paths, sizeof(fetch.paths)));
+	return advice_fetch(&self, &fetch);
+}
+
+START_TEST(fetches_only_regular_files_that_are_there)
+{
+	char path[] = "fetched.XXXXXX";
+	CLEANUP(closep) int fd = mkstemp(path);
+	char *mapped = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, fd, 0);
+
+	ck_assert_int_eq(fetch_from(path), MIB);
+	ck_assert_uint_eq(give(ACTION_KIND_PREFETCH, mapped + MIB, MIB).bytes, MIB);
+	unlink(path);
+	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, mapped, MIB).error, -ENOENT);
+	ck_assert_int_eq(mkfifo(path, 0600), 0);
+	ck_assert_int_eq(fetch_from(path), -ENOENT);
+	unlink(path);
+	ck_assert_int_eq(fetch_from("."), -ENOENT);
+}
+
+START_TEST(refuses_a_fetch_that_points_outside_itself)
+{
+	struct fetch fetch = { .n_ranges = FETCH_RANGES_MAX + 1 };
+
+	ck_assert_int_eq(advice_fetch(&self, &fetch), -EINVAL);
+	fetch = (struct fetch){ 1, { { 0, 1, sizeof(fetch.paths) } }, "" };
+	ck_assert_int_eq(advice_fetch(&self, &fetch), -EINVAL);
+	fetch.ranges[0].path = 0;
+	memset(fetch.paths, 'x', sizeof(fetch.paths));
+	ck_assert_int_eq(advice_fetch(&self, &fetch), -EINVAL);
 }
 
 START_TEST(backs_off_under_pressure)
 {
-	char *memory = map_file(NULL, SIZE);
+	char *memory = map_anonymous(SIZE);
 
 	fake_file(&self.headroom.pressure_fds[1], "some avg10=12.50 avg60=3.00\n");
 	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, memory, SIZE).error, -EBUSY);
 	fake_file(&self.headroom.pressure_fds[1], "some avg10=0.50 avg60=30.00\n");
-	ck_assert_uint_gt(headroom_bytes(&self.headroom), 0);
+	ck_assert(!headroom_is_pressed(&self.headroom));
 	fake_file(&self.headroom.meminfo_fd, "MemTotal: 8000000 kB\nMemAvailable: 300000 kB\n");
 	ck_assert_int_eq(give(ACTION_KIND_PREFETCH, memory, SIZE).error, -EBUSY);
 }
@@ -188,7 +221,8 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	add_test_of(tests, ACTION_KIND_HUGEPAGES,
 	            collapses_only_what_is_resident_and_changes_no_byte);
-	add_test_of(tests, ACTION_KIND_PREFETCH, prefetches_a_whole_file);
+	tcase_add_test(tests, fetches_only_regular_files_that_are_there);
+	tcase_add_test(tests, refuses_a_fetch_that_points_outside_itself);
 	tcase_add_test(tests, skips_what_was_unmapped_or_remapped);
 	tcase_add_test(tests, backs_off_under_pressure);
 	tcase_add_test(tests, refuses_a_huge_file_range_outright);

@@ -20,6 +20,7 @@ struct world {
 	struct event_region region;
 	struct event_usage usage;
 	double gain;
+	double upset; /* the factor on steps without advice, once there has been some */
 	double drift; /* of the step time, each step */
 	int error;    /* what the kernel says */
 
@@ -35,13 +36,14 @@ struct world {
 
 static struct world world;
 
-static int advise(struct control *control, const struct advice_request *request)
+static int advise(struct control *control, const struct advice_request *request,
+                  const struct fetch *fetch)
 {
 	uint64_t bytes = world.error ? 0 : request->end - request->start;
 
-	world.queue[world.queued++] = (struct advice_result){ *request, bytes, world.error };
+	world.queue[world.queued++] = (struct advice_result){ *request, bytes, world.error, 0 };
 	world.bytes_asked += request->end - request->start;
-	world.advised[1] |= bytes > 0;
+	world.advised[1] = request->undo ? false : world.advised[1] || bytes > 0;
 	return 0;
 }
 
@@ -58,8 +60,10 @@ static void begin(enum region_backing backing, double gain, uint64_t seed)
 		.control.advise = advise,
 		.sink.emit = collect,
 		.rng = { seed },
-		.region = { 1, TABLE + 4096, TABLE + 64 * MIB, 0.9, .backing = backing },
+		.region = { 1, TABLE + 4096, TABLE + 64 * MIB, 0.9, .backing = backing,
+		            .motion = REGION_MOTION_SLIDING },
 		.gain = gain,
+		.upset = 1,
 	};
 	world.apply = apply_new(&(struct job_options){ .prefetch = true, .hugepages = true },
 	                        &world.control, 1, &world.sink);
@@ -84,6 +88,7 @@ static void run(size_t steps)
 			apply_result(world.apply, result);
 		world.queued = 0;
 
+		scale *= world.bytes_asked > 0 && !world.advised[0] ? world.upset : 1;
 		step.end_ns = world.now_ns += STEP_NS * scale / (world.advised[0] ? world.gain : 1);
 		apply_step(world.apply, &step);
 
@@ -120,7 +125,7 @@ START_TEST(stops_what_does_not_help)
 		uint64_t asked;
 
 		begin(backings[_i], 1, seed);
-		run(200);
+		run(220);
 		asked = world.bytes_asked;
 		world.region.end += GIB;
 		run(200);
@@ -135,6 +140,79 @@ START_TEST(a_program_that_speeds_up_gives_prefetch_no_credit)
 	world.drift = -0.005;
 	run(200);
 	ck_assert_str_eq(world.last[ACTION_STATE_STOPPED].reason, "steps were slower with it");
+}
+
+START_TEST(harm_to_the_kernels_readahead_is_no_gain)
+{
+	begin(REGION_BACKING_FILE, 1, 1);
+	world.upset = 1.8;
+	run(300);
+	ck_assert_uint_eq(world.count[ACTION_STATE_STOPPED], 1);
+	ck_assert_double_lt(world.last[ACTION_STATE_MEASURED].speedup, 1.1);
+}
+
+START_TEST(never_fetches_a_whole_file)
+{
+	begin(REGION_BACKING_FILE, 2, 1);
+	world.region.motion = REGION_MOTION_FIXED;
+	run(100);
+	ck_assert_uint_eq(world.bytes_asked, 0);
+}
+
+static void begin_demoting(double gain, struct event_range range)
+{
+	begin(REGION_BACKING_ANONYMOUS, gain, 1);
+	end();
+	world.apply =
+		apply_new(&(struct job_options){ .demote = true }, &world.control, 1, &world.sink);
+	run(20);
+	range.start = TABLE;
+	range.end = TABLE + 64 * MIB;
+	range.backing = range.backing ?: REGION_BACKING_ANONYMOUS;
+	apply_survey(world.apply, &(struct event_memory){ .regions = &range, .n_regions = 1 });
+}
+
+static const struct event_range cold = { .temperature = TEMPERATURE_COLD, .sure = 0.99 };
+
+START_TEST(demotes_only_what_is_surely_cold_and_anonymous)
+{
+	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_COLD, .sure = 0.5 });
+	ck_assert_uint_eq(world.bytes_asked, 0);
+	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_COLD,
+	                                        .sure = 1,
+	                                        .backing = REGION_BACKING_FILE });
+	ck_assert_uint_eq(world.bytes_asked, 0);
+	begin_demoting(1, cold);
+	run(200);
+	ck_assert_uint_eq(world.bytes_asked, 64 * MIB);
+	ck_assert_uint_eq(world.count[ACTION_STATE_MEASURED], 1);
+}
+
+START_TEST(brings_all_back_if_it_hurts_and_only_then)
+{
+	begin_demoting(0.7, cold);
+	run(100);
+	ck_assert_uint_eq(world.count[ACTION_STATE_STOPPED], 0);
+	world.usage.major_faults = 5;
+	run(100);
+	ck_assert_uint_eq(world.count[ACTION_STATE_STOPPED], 1);
+	ck_assert(world.last[ACTION_STATE_APPLIED].undo && !world.advised[0]);
+}
+
+START_TEST(periodic_memory_is_back_before_its_step)
+{
+	size_t away = 0;
+
+	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_PERIODIC,
+	                                        .sure = NAN,
+	                                        .period = 200,
+	                                        .next_index = 199 });
+	while (world.index < 1000) {
+		ck_assert(world.index % 200 != 199 || !world.advised[0]);
+		away += world.advised[0];
+		run(1);
+	}
+	ck_assert_uint_gt(away, 800);
 }
 
 START_TEST(tries_prefetch_again_much_later)
@@ -208,6 +286,11 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, keeps_what_helps_and_its_interval_holds_the_truth, 0, 2);
 	tcase_add_loop_test(tests, stops_what_does_not_help, 0, 2);
 	tcase_add_test(tests, a_program_that_speeds_up_gives_prefetch_no_credit);
+	tcase_add_test(tests, harm_to_the_kernels_readahead_is_no_gain);
+	tcase_add_test(tests, never_fetches_a_whole_file);
+	tcase_add_test(tests, demotes_only_what_is_surely_cold_and_anonymous);
+	tcase_add_test(tests, brings_all_back_if_it_hurts_and_only_then);
+	tcase_add_test(tests, periodic_memory_is_back_before_its_step);
 	tcase_add_test(tests, tries_prefetch_again_much_later);
 	tcase_add_test(tests, asks_for_each_whole_huge_page_once);
 	tcase_add_test(tests, waits_out_memory_pressure);

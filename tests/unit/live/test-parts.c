@@ -134,7 +134,7 @@ START_TEST(the_opener_refuses_what_is_not_on_its_list)
 	pid_t self = getpid();
 	const struct handle_request requests[] = {
 		{ HANDLE_KINDS, self, .tid = self },
-		{ HANDLE_PROC, self, self, .file = PROC_FILE_SMAPS + 1 },
+		{ HANDLE_PROC, self, self, .file = PROC_FILE_NUMA_MAPS + 1 },
 		{ HANDLE_PROC, self, self, .file = (enum proc_file) - 1 },
 		{ HANDLE_MARKER, self, .tid = 0 },
 		{ HANDLE_MAPPINGS, self, .tid = -1 },

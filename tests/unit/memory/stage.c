@@ -350,7 +350,7 @@ void stage_play(const struct stage_config *config, struct stage_result *ret)
 	stage.overlap_ns = calloc(STAGE_PHASES, sizeof(*stage.overlap_ns));
 	*ret = (struct stage_result){ 0 };
 	ret->phases = phases_new(&ret->ids, &(struct event_sink){ on_event, &stage });
-	ret->memory = memory_new(&ret->ids, &image);
+	ret->memory = memory_new(&ret->ids, &image, NULL);
 	if (!stage.tops_ns || !stage.runs || !stage.overlap_ns || !ret->phases || !ret->memory)
 		abort();
 

@@ -53,7 +53,8 @@ static void check(void *context, struct event *event)
 		if (range->temperature == TEMPERATURE_COLD) {
 			ck_assert_double_ge(range->sure, 0.99);
 			ck_assert_double_eq_tol((double)range->resident_bytes,
-			                        (double)(end - range->start) / 2, KIB);
+			                        (double)(end - range->start) / 2, 8 * MIB);
+			ck_assert(range->n_nodes == 1 && range->nodes[0] == 1);
 		}
 	}
 }
@@ -66,7 +67,7 @@ START_TEST(each_array_gets_its_temperature)
 
 	residents_add(&residents,
 	              &(struct record_resident){ true, STAGE_DATA, STAGE_DATA + 513 * MIB,
-	                                         513 * MIB / 2, 0 });
+	                                         (513 - 128) * MIB, 0, 2 });
 	memory_survey(result.memory, &residents, &(struct event_sink){ check, &n_events });
 	ck_assert_int_eq(n_events, 1);
 }

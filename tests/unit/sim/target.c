@@ -210,7 +210,8 @@ static void control_marker_clear(struct control *control, uint64_t id)
 		marker->address = 0;
 }
 
-static int control_advise(struct control *control, const struct advice_request *request)
+static int control_advise(struct control *control, const struct advice_request *request,
+                          const struct fetch *fetch)
 {
 	CONTAINER_OF(control, struct sim, control)->totals.advice++;
 	return 0;

@@ -96,7 +96,8 @@ void demote_step(struct demote *demote, const struct step *step)
 
 	if (demote->state == DEMOTE_WAITING) {
 		timing_take(&demote->before, step);
-	} else if (demote->state == DEMOTE_KEPT || demote->lever.pending == 0) {
+	} else if (demote->state == DEMOTE_KEPT ||
+	           (demote->lever.pending == 0 && demote->moved_bytes > 0)) {
 		demote->felt |= meets_demoted(demote, step);
 		if (timing_take(&demote->after, step) && demote->after.blocks == BLOCKS_AFTER)
 			judge(demote);

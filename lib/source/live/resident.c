@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/resident.h"
 #include "util/fd.h"
+#include <unistd.h>
 
 #define RESIDENT_BYTES_MIN MIB
 
@@ -77,10 +78,16 @@ static void read_nodes(FILE *file, struct survey *survey)
 			if (*at == '=' && node < ELEMENTSOF(pages))
 				all += pages[node] = strtoull(at + 1, &at, 10);
 		}
-		FOREACH(mapping, survey->largest, survey->n)
-			for (size_t node = 0; mapping->start == start && node < ELEMENTSOF(pages);
-			     node++)
+		FOREACH(mapping, survey->largest, survey->n) {
+			if (mapping->start != start)
+				continue;
+
+			/* Linux 6.1 leaves huge pages out of Rss while NUMA balancing hides them.
+			 */
+			mapping->bytes = MAX(mapping->bytes, all * getpagesize());
+			for (size_t node = 0; node < ELEMENTSOF(pages); node++)
 				mapping->nodes |= (uint64_t)(NODE_PART * pages[node] > all) << node;
+		}
 	}
 }
 

@@ -10,9 +10,11 @@
 #include <time.h>
 
 #define MIB (1L << 17) /* words */
-#define KERNEL static __attribute__((noinline))
 
-static long now_ns(void)
+/* Under qemu, a breakpoint slows all the code in its page. */
+#define KERNEL static __attribute__((noinline, aligned(4096)))
+
+KERNEL long now_ns(void)
 {
 	struct timespec now;
 
@@ -53,7 +55,7 @@ KERNEL long sum(const long *array, long n)
 	return total;
 }
 
-int main(int argc, char **argv)
+__attribute__((aligned(4096))) int main(int argc, char **argv)
 {
 	long steps = argc > 1 ? strtol(argv[1], NULL, 10) : 0, *times = make(steps + 1), check = 0;
 	long *a = make(64 * MIB), *b = make(64 * MIB), *c = make(64 * MIB), *cold = make(256 * MIB);

@@ -31,6 +31,9 @@ of a log is named by its number and left out.
 *--json*
 	Print one JSON object. Each of its *programs* with a loop has *done*,
 	*total*, *total_is_limit* and *remaining_ns* as in *phasectl-eta*(1), or null.
+	Its *tree* has the rows of the step's call tree, each with *depth*, *label*,
+	*share*, *file*, *line* and the frames in *where*. Its *actions* tell the
+	*state*, *bytes* and *speedup* of each *action* of *--apply*.
 
 *-h*, *--help*
 	Print a short help.

@@ -115,14 +115,14 @@ static void check_advice(int advice, const char *name, const char *remedy, struc
 	else
 		verdict_fail(verdict,
 		             r == -EPERM || r == -EACCES
-		                     ? "--apply needs CAP_SYS_NICE: use the daemon, or run as root"
+		                     ? "it needs CAP_SYS_NICE: use the daemon, or run as root"
 		                     : remedy,
 		             "%s on another process: %s", name, strerror(-r));
 }
 
 void check_prefetch(struct verdict *verdict)
 {
-	check_advice(MADV_WILLNEED, "MADV_WILLNEED", "use Linux 5.10 or later", verdict);
+	check_advice(MADV_WILLNEED, "prefetching from swap", "use Linux 5.10 or later", verdict);
 }
 
 void check_hugepages(struct verdict *verdict)

@@ -205,11 +205,11 @@ static struct phrase words_effect(const struct event_action *action)
 {
 	if (action->state != ACTION_STATE_MEASURED)
 		return phrase_fit(action->reason, 2 * TEXT_COLUMNS);
+	if (action->action == ACTION_KIND_DEMOTE && action->speedup_low >= 1)
+		return phrase_format("steps were no slower");
 	if (action->action == ACTION_KIND_DEMOTE)
-		return phrase_format("step time changed by %s (%s to %s)",
-		                     format_percent_change(1 / action->speedup - 1).text,
-		                     format_percent_change(1 / action->speedup_high - 1).text,
-		                     format_percent_change(1 / action->speedup_low - 1).text);
+		return phrase_format("steps were at most %s slower",
+		                     format_percent(1 / action->speedup_low - 1).text);
 	if (!(action->speedup_low > 1))
 		return phrase_format("no sure gain");
 	return phrase_format("steps were %.2f times as fast (%.2f to %.2f)", action->speedup,

@@ -80,7 +80,10 @@ void outline_make(const struct event_calls *calls, double least, struct outline 
 	struct outliner outliner = { .calls = calls, .outline = ret };
 
 	ret->n_rows = 0;
-	for (size_t i = calls ? calls->n_calls : 0; i-- > 0;) {
+	if (!calls)
+		return;
+
+	for (size_t i = calls->n_calls; i-- > 0;) {
 		const struct event_call *call = &calls->calls[i];
 
 		outliner.totals[i] += (double)call->cpu_ns;

@@ -3,7 +3,6 @@ import json
 import os
 import random
 import subprocess
-from pathlib import Path
 
 import pytest
 from conftest import PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
@@ -78,7 +77,8 @@ def test_an_array_is_named_by_the_line_that_first_touched_it(target, spawn, tmp_
 def test_reads_are_predicted_by_path_and_offset(method, spawn, tmp_path):
     data, log, record = tmp_path / "da ta", tmp_path / "log", 64 << 10
     data.write_bytes(bytes(512 * record))
-    if subprocess.check_output(["stat", "-fc%T", data], text=True).strip() in ("tmpfs", "overlayfs"):
+    kind = subprocess.check_output(["stat", "-fc%T", data], text=True).strip()
+    if kind in ("tmpfs", "overlayfs"):
         pytest.skip("reads are seen only on a file system with a disk of its own")
     spawn(PHASECTL, "run", "-o", log, "--", SYSTEM, TARGETS / "shuffled.py", data, method, 100000)
     start, = wait_for(lambda: read_events(log, "start"), "the start")

@@ -62,6 +62,9 @@ static void judge(struct demote *demote)
 	struct speedup speedup = timing_compare(&demote->before, &demote->after);
 	bool hurts = demote->felt && speedup.high < SPEEDUP_MIN;
 
+	/* Slower memory makes nothing faster, so a gain is drift. */
+	speedup = (struct speedup){ fmin(speedup.ratio, 1), fmin(speedup.low, 1),
+		                    fmin(speedup.high, 1) };
 	if (hurts || demote->state == DEMOTE_TRYING)
 		lever_report(&demote->lever, speedup, !hurts);
 	if (hurts)

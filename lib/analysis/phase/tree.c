@@ -210,7 +210,7 @@ void call_tree_emit(struct call_tree *tree, struct image *image, const struct ev
 	CLEANUP(freep) struct call_time **times = NULL;
 	size_t n = 0;
 
-	if (tree->cpu_ns == tree->told_ns || !(telling = malloc(sizeof(*telling))) ||
+	if (tree->cpu_ns == tree->told_ns || !(telling = calloc(1, sizeof(*telling))) ||
 	    !(times = calloc(tree->times.count, sizeof(*times))))
 		return;
 

@@ -188,6 +188,14 @@ START_TEST(demotes_only_what_is_surely_cold_and_anonymous)
 	ck_assert_uint_eq(world.count[ACTION_STATE_MEASURED], 1);
 }
 
+START_TEST(demoting_claims_no_gain)
+{
+	begin_demoting(1.5, cold);
+	run(200);
+	ck_assert_double_eq(world.last[ACTION_STATE_MEASURED].speedup, 1);
+	ck_assert_double_eq(world.last[ACTION_STATE_MEASURED].speedup_high, 1);
+}
+
 START_TEST(brings_all_back_if_it_hurts_and_only_then)
 {
 	begin_demoting(0.7, cold);
@@ -289,6 +297,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, harm_to_the_kernels_readahead_is_no_gain);
 	tcase_add_test(tests, never_fetches_a_whole_file);
 	tcase_add_test(tests, demotes_only_what_is_surely_cold_and_anonymous);
+	tcase_add_test(tests, demoting_claims_no_gain);
 	tcase_add_test(tests, brings_all_back_if_it_hurts_and_only_then);
 	tcase_add_test(tests, periodic_memory_is_back_before_its_step);
 	tcase_add_test(tests, tries_prefetch_again_much_later);

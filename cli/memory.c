@@ -169,7 +169,8 @@ static int print_table(const struct run_process *process)
 
 	rest += process->status ? fmax((double)process->status->resident_bytes - all, 0) : 0;
 	if (rest > 0)
-		printf("%10s  in smaller pieces, or not surveyed yet\n", format_bytes(rest).text);
+		printf("%10s  in smaller pieces, or too few samples to tell\n",
+		       format_bytes(rest).text);
 	return EXIT_SUCCESS;
 }
 

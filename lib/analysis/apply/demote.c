@@ -10,7 +10,6 @@
 #include <math.h>
 
 #define RANGE_SIZE_MIN (4 * MIB)
-#define SURE_MIN 0.9
 
 #define BLOCKS_BEFORE 5
 #define BLOCKS_AFTER 8
@@ -171,8 +170,7 @@ void demote_survey(struct demote *demote, const struct event_memory *survey)
 		struct demoted range = range_of(found);
 
 		if (less_by(range.end, range.start) >= RANGE_SIZE_MIN &&
-		    found->backing < REGION_BACKING_STACK &&
-		    (range.period || found->sure >= SURE_MIN))
+		    found->backing < REGION_BACKING_STACK && found->temperature != TEMPERATURE_HOT)
 			enlist(demote, range);
 	}
 }

@@ -4,7 +4,8 @@
  * Extents of sampled addresses are in use. One is periodic if the steps in which it was seen agree
  * modulo some period better than chance allows: m steps do so with a probability of p^(1 - m).
  * What is resident and lies between the extents is cold. How sure that is, is the chance that a
- * sweep over it in each step, at the speed of memory, would have been sampled by now.
+ * sweep over it in each step, at the speed of memory, would have been sampled by now. Where
+ * that is not likely, no sample says nothing, and the range is left out.
  */
 
 #include "analysis/memory/survey.h"
@@ -33,10 +34,11 @@
 /* An extent has been left once it has missed so many touches. */
 #define LEFT_TOUCHES 10
 
-/* The end of an array is uncertain by this many mean gaps between its touches. */
+/* The end of an array is uncertain by this many mean gaps between its touches, and is not cold. */
 #define EDGE_GAPS 4
 
 #define COLD_BYTES_MIN (512 * KIB)
+#define COLD_SURE_MIN 0.99
 
 struct range {
 	struct extent extent; /* without touches where it is cold */
@@ -192,18 +194,20 @@ static void add_cold(struct ranges *all, const struct residents *residents, stru
 static void lay_out(struct ranges *all, const struct ranges *used,
                     const struct residents *residents, uint64_t least_bytes, size_t least_touches)
 {
-	uint64_t from = 0, edge = 0;
+	uint64_t from = 0;
 
 	all->n = 0;
 	FOREACH(range, used->items, used->n) {
-		add_cold(all, residents, (struct span){ from, range->extent.span.start },
-		         MAX(least_bytes, edge + edge_bytes(range)));
+		uint64_t edge = edge_bytes(range);
+
+		add_cold(all, residents,
+		         (struct span){ from, less_by(range->extent.span.start, edge) },
+		         least_bytes);
 		if (range->extent.n_touches >= least_touches)
 			add_range(all, *range);
-		from = range->extent.span.end;
-		edge = edge_bytes(range);
+		from = range->extent.span.end + edge;
 	}
-	add_cold(all, residents, (struct span){ from, UINT64_MAX }, MAX(least_bytes, edge));
+	add_cold(all, residents, (struct span){ from, UINT64_MAX }, least_bytes);
 }
 
 /* `steps` are those that the log spans and that use the extent. */
@@ -354,6 +358,8 @@ static void describe(const struct survey_input *input, const struct ranges *all,
 	sweeps = (double)ret->resident_bytes / SWEEP_BYTES_PER_NS / fmax(input->step_ns, 1);
 	ret->temperature = TEMPERATURE_COLD;
 	ret->sure = -expm1(-sweeps * (double)n_touches / SAMPLE_ACCESSES_MAX);
+	if (ret->sure < COLD_SURE_MIN)
+		survey->event.n_regions--;
 }
 
 int survey_make(const struct survey_input *input, struct survey *ret)

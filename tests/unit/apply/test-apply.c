@@ -174,9 +174,9 @@ static void begin_demoting(double gain, struct event_range range)
 
 static const struct event_range cold = { .temperature = TEMPERATURE_COLD, .sure = 0.99 };
 
-START_TEST(demotes_only_what_is_surely_cold_and_anonymous)
+START_TEST(demotes_only_what_is_cold_and_anonymous)
 {
-	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_COLD, .sure = 0.5 });
+	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_HOT });
 	ck_assert_uint_eq(world.bytes_asked, 0);
 	begin_demoting(1, (struct event_range){ .temperature = TEMPERATURE_COLD,
 	                                        .sure = 1,
@@ -296,7 +296,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_program_that_speeds_up_gives_prefetch_no_credit);
 	tcase_add_test(tests, harm_to_the_kernels_readahead_is_no_gain);
 	tcase_add_test(tests, never_fetches_a_whole_file);
-	tcase_add_test(tests, demotes_only_what_is_surely_cold_and_anonymous);
+	tcase_add_test(tests, demotes_only_what_is_cold_and_anonymous);
 	tcase_add_test(tests, demoting_claims_no_gain);
 	tcase_add_test(tests, brings_all_back_if_it_hurts_and_only_then);
 	tcase_add_test(tests, periodic_memory_is_back_before_its_step);

@@ -73,6 +73,32 @@ START_TEST(each_array_gets_its_temperature)
 }
 END_TEST
 
+static struct stage_step slow(uint64_t i)
+{
+	return (struct stage_step){ { { 0, .ms = 2000, .arrays = { { 0, 64 } } } } };
+}
+
+static void check_none_cold(void *context, struct event *event)
+{
+	++*(int *)context;
+	ck_assert_double_ge(share_of(&event->memory, 0, 64, TEMPERATURE_HOT), 0.95);
+	ck_assert_double_eq(share_of(&event->memory, 0, 68, TEMPERATURE_COLD), 0);
+}
+
+START_TEST(what_a_step_could_sweep_unseen_is_not_cold)
+{
+	PLAY(result, slow, .steps = 20);
+	struct residents residents = { 0 };
+	int n_events = 0;
+
+	residents_add(&residents, &(struct record_resident){ true, STAGE_DATA,
+	                                                     STAGE_DATA + 68 * MIB, 68 * MIB });
+	memory_survey(result.memory, &residents,
+	              &(struct event_sink){ check_none_cold, &n_events });
+	ck_assert_int_eq(n_events, 1);
+}
+END_TEST
+
 static struct stage_step fixed(uint64_t i)
 {
 	return (struct stage_step){ { { 0, .ms = 20, .arrays = { { 0, 64 } } } } };
@@ -91,5 +117,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, each_array_gets_its_temperature, 0, 5);
+	tcase_add_test(tests, what_a_step_could_sweep_unseen_is_not_cold);
 	tcase_add_test(tests, only_an_unchanging_prediction_stands_for_many_steps);
 }

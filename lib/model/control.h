@@ -45,6 +45,12 @@ struct fetch {
 	char paths[4096];
 };
 
+/* As it is sent to an adviser. Without files, it ends after the request. */
+struct advice_message {
+	struct advice_request request;
+	struct fetch fetch;
+};
+
 /* What became of an advice_request. */
 struct advice_result {
 	struct advice_request request;

@@ -34,14 +34,19 @@ static int adviser_of(struct advisers *advisers, pid_t pid)
 int advisers_send(struct advisers *advisers, const struct advice_request *request,
                   const struct fetch *fetch)
 {
-	struct iovec parts[] = { { (void *)request, sizeof(*request) },
-		                 { (void *)fetch, sizeof(*fetch) } };
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = fetch ? 2 : 1 };
+	struct advice_message message;
 	int fd = adviser_of(advisers, request->pid);
 
 	if (fd < 0)
 		return fd;
-	return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+
+	message.request = *request;
+	if (fetch)
+		message.fetch = *fetch;
+	return send(fd, &message, fetch ? sizeof(message) : sizeof(*request),
+	            MSG_DONTWAIT | MSG_NOSIGNAL) < 0
+	               ? -errno
+	               : 0;
 }
 
 bool advisers_receive(struct advisers *advisers, struct advice_result *ret)

@@ -1,4 +1,5 @@
 """--apply on real programs: it acts, says so, and changes no result."""
+import json
 import os
 import platform
 import re
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import PHASECTL, phasectl, read_events
+from conftest import PHASECTL, phasectl, read_events, wait_for
 
 pytestmark = [
     pytest.mark.usefixtures("sampling"),
@@ -45,6 +46,18 @@ def test_a_sliding_window_is_prefetched(target, tmp_path):
     events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 300)
     assert {event["action"] for event in events} == {"prefetch"}
     assert len({event["start"] for event in events}) > 3
+
+
+def test_the_daemons_worker_can_ask_for_advice(daemon, spawn, target, tmp_path):
+    with open(tmp_path / "data", "wb") as data:
+        data.truncate(512 << 20)
+    job = spawn(target("advisable"), "file", data.name, "100000")
+    wait_for(lambda: data.name in Path(f"/proc/{job.pid}/maps").read_text(), "the mapping")
+    assert phasectl("attach", "--apply", "prefetch", "--marker", "think", job.pid).returncode == 0
+    watch = spawn(PHASECTL, "watch", "--json", "--type", "action", str(job.pid),
+                  stdout=subprocess.PIPE)
+    event = json.loads(watch.stdout.readline())
+    assert event["state"] != "unavailable", event["reason"]
 
 
 def test_without_the_capability_it_says_so(target, tmp_path):

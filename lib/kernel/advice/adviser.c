@@ -44,10 +44,7 @@ static struct advice_result carry_out(struct adviser *adviser, const struct advi
 
 static bool serve(struct adviser *adviser)
 {
-	struct {
-		struct advice_request request;
-		struct fetch fetch;
-	} message;
+	struct advice_message message;
 	ssize_t size =
 		TEMP_FAILURE_RETRY(recv(adviser->socket_fd, &message, sizeof(message), MSG_TRUNC));
 	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);

@@ -35,6 +35,7 @@ int advisers_send(struct advisers *advisers, const struct advice_request *reques
                   const struct fetch *fetch)
 {
 	struct advice_message message;
+	size_t size = fetch ? sizeof(message) : sizeof(message.request);
 	int fd = adviser_of(advisers, request->pid);
 
 	if (fd < 0)
@@ -43,10 +44,7 @@ int advisers_send(struct advisers *advisers, const struct advice_request *reques
 	message.request = *request;
 	if (fetch)
 		message.fetch = *fetch;
-	return send(fd, &message, fetch ? sizeof(message) : sizeof(*request),
-	            MSG_DONTWAIT | MSG_NOSIGNAL) < 0
-	               ? -errno
-	               : 0;
+	return send(fd, &message, size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
 bool advisers_receive(struct advisers *advisers, struct advice_result *ret)

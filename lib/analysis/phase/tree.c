@@ -216,7 +216,6 @@ void call_tree_emit(struct call_tree *tree, struct image *image, const struct ev
 
 	telling->tree = tree;
 	telling->image = image;
-	telling->n_calls = telling->text_size = 0;
 	telling->least_ns = (uint64_t)(SHARE_MIN * (double)tree->cpu_ns) + 1;
 	add_up(tree);
 	while (choose(telling) > CALLS_TOLD_MAX)

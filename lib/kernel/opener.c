@@ -144,11 +144,21 @@ static int open_proc(const struct handle_request *request)
 		[PROC_FILE_SMAPS] = "smaps",
 		[PROC_FILE_NUMA_MAPS] = "numa_maps",
 	};
-	pid_t tid = thread_for(request);
+	pid_t tid = thread_for(request), next;
+	int fd;
 
 	if ((size_t)request->file >= ELEMENTSOF(names))
 		return -EINVAL;
-	return tid < 0 ? tid : proc_open(request->pid, tid, names[request->file], O_RDONLY);
+	if (tid < 0)
+		return tid;
+
+	/* The file of a thread that has exited in between would stay empty. */
+	fd = proc_open(request->pid, tid, names[request->file], O_RDONLY);
+	next = thread_for(request);
+	if (next == tid || next < 0)
+		return fd;
+	closep(&fd);
+	return proc_open(request->pid, next, names[request->file], O_RDONLY);
 }
 
 static int open_kind(struct opener *opener, const struct handle_request *request,

@@ -132,6 +132,8 @@ struct launch *launch_read(struct target_reader *reader, pid_t pid, const char *
 	size_t size = read_words(reader, pid, PROC_FILE_CMDLINE, text, sizeof(text));
 	struct launch *launch;
 
+	/* It is empty if the main thread has exited since the file was opened. */
+	size = size ?: read_words(reader, pid, PROC_FILE_CMDLINE, text, sizeof(text));
 	if (name && *name &&
 	    (size == 0 || (check_name && !memmem(text, size, name, strlen(name))))) {
 		text_copy(text, sizeof(text), name);

@@ -20,8 +20,11 @@
 #define AGREED_MIN 4
 #define DOUBTS_MAX 3
 
-/* In steps: the silence before a burst, and how far the mean one may lie outside its step. */
-#define BURST_GAP 0.25
+/* A burst ends with this part of a usual step's longest silence, and this part of its reads. */
+#define BURST_GAP 0.5
+#define BURST_READS 0.6
+
+/* In steps: how far the mean burst may lie outside its step. */
 #define BURST_SLACK 0.1
 
 /* Of running means. The place of bursts changes slowly, but one may be missed at any time. */
@@ -54,18 +57,21 @@ struct order {
 	bool reading;   /* the latest step was */
 
 	struct bursts {
-		double step_ns; /* this and the next two are running means */
+		unsigned steps;
+		double reads; /* of a step; this and the next three are running means */
+		double silence_ns;
 		double per_step;
 		double place; /* of a burst's middle, from the start of the step that it is given to
 		               */
 		double slip;  /* from that, of late */
 		uint64_t count;
 		uint64_t index;
-		uint64_t began_ns; /* this and the next three are of the latest burst */
+		uint64_t n_reads; /* this and the next three are of the latest burst */
 		uint64_t read_ns;
 		double first;
 		double last;
-		unsigned n;
+		unsigned n; /* this and the next are of the latest step */
+		uint64_t longest_silence_ns;
 	} bursts;
 
 	uint64_t lag;
@@ -159,14 +165,17 @@ static uint64_t append(struct order *order, struct entry entry)
 	return lag;
 }
 
-static void follow_bursts(struct bursts *bursts, const struct step *step)
+static void follow_bursts(struct bursts *bursts, const struct step *step, size_t n_reads)
 {
 	double step_ns = (double)(step->end_ns - step->start_ns) / (double)step->count;
 
-	bursts->step_ns += (bursts->step_ns > 0 ? BURST_GAIN : 1) * (step_ns - bursts->step_ns);
+	bursts->steps += bursts->steps < PLACE_BURSTS;
+	bursts->reads += ((double)n_reads / (double)step->count - bursts->reads) / bursts->steps;
 	bursts->per_step +=
 		BURST_GAIN / 4 * ((double)bursts->n / (double)step->count - bursts->per_step);
-	bursts->n = 0;
+	bursts->silence_ns += BURST_GAIN * (fmin((double)bursts->longest_silence_ns, step_ns) -
+	                                    bursts->silence_ns);
+	bursts->n = bursts->longest_silence_ns = 0;
 }
 
 static void end_burst(struct bursts *bursts)
@@ -190,15 +199,18 @@ static uint64_t step_of(struct bursts *bursts, const struct step *step, const st
 	double at = (double)step->index + (double)step->count *
 	                                          (double)(read->time_ns - step->start_ns) /
 	                                          (double)(step->end_ns - step->start_ns);
+	uint64_t silence_ns = less_by(read->time_ns, bursts->read_ns);
 
-	if ((double)(read->time_ns - bursts->read_ns) > BURST_GAP * bursts->step_ns &&
-	    (double)(read->time_ns - bursts->began_ns) > 2 * BURST_GAP * bursts->step_ns) {
+	bursts->longest_silence_ns = MAX(bursts->longest_silence_ns, silence_ns);
+	if ((double)silence_ns > BURST_GAP * bursts->silence_ns &&
+	    (double)bursts->n_reads >= BURST_READS * bursts->reads) {
 		end_burst(bursts);
 		bursts->first = at;
-		bursts->began_ns = read->time_ns;
+		bursts->n_reads = 0;
 		bursts->n++;
 	}
 	bursts->read_ns = read->time_ns;
+	bursts->n_reads++;
 	bursts->last = at;
 	if (step->exact || fabs(bursts->per_step - 1) > 0.25) {
 		bursts->index = (uint64_t)at;
@@ -250,11 +262,11 @@ void order_step(struct order *order, const struct reads *reads, const struct ste
 		map_clear(&order->latest);
 	}
 	order->index = step->index + step->count;
-	follow_bursts(&order->bursts, step);
 	while (n < reads->n_waiting && first[n].time_ns < step->end_ns)
 		n++;
 	for (; n > 0 && first->time_ns < step->start_ns; n--)
 		first++;
+	follow_bursts(&order->bursts, step, n);
 	lags = n > 0 ? malloc(n * sizeof(*lags)) : NULL;
 	order->reading = lags;
 	if (!lags)

@@ -45,6 +45,8 @@
 /* A surprise of this size calls for that rate again. */
 #define SURPRISE_FULL 0.25
 
+#define STEPS_AT_ONCE_MAX 20
+
 /* More samples of one step teach nothing new. */
 #define STEP_SAMPLES_MAX 1000
 
@@ -94,6 +96,8 @@ struct analysis {
 	bool bystander;       /* and without a loop */
 	bool had_loop;        /* at the last tick */
 	struct demand demand;
+	uint64_t steps_heard;
+	uint64_t steps_at_once; /* of late: a count that is read tells of several */
 	uint64_t ticked_ns;
 	uint64_t unticked_cpu_ns;
 	uint64_t next_status_ns;
@@ -349,9 +353,16 @@ static void predict(struct analysis *analysis, const struct line *line, uint64_t
 	bool acts = ahead > 0;
 	struct event event = { .type = EVENT_PREDICTION };
 
+	if (line->iterations > analysis->steps_heard)
+		analysis->steps_at_once =
+			CLAMP(line->iterations - analysis->steps_heard,
+		              less_by(analysis->steps_at_once, 1), STEPS_AT_ONCE_MAX);
+	analysis->steps_heard = line->iterations;
 	analysis->job->prefetching |= acts;
 	if (!detectors_prompt(analysis->detectors))
 		ahead += howmany(tick_ns + tick_ns / 4, line->period_ns + 1);
+	else
+		ahead += less_by(analysis->steps_at_once, 1);
 	while (course_predict(analysis->course, line, ahead, acts, phases, &event.prediction)) {
 		event_emit(&analysis->sink, &event);
 		if (analysis->applied == analysis->course)

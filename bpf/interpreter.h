@@ -80,6 +80,8 @@ static __always_inline void chain_copy(struct chain *chain, __u32 links_max,
 	if (!thread)
 		return;
 
+	chain->collecting =
+		(__u32)user_word(user_word(guide->interpreter) + guide->collecting) != 0;
 	chain->anchor = user_word(thread + guide->thread_anchor);
 	frame = user_word(thread + guide->thread_frame);
 	if (guide->indirect_frame != CHAIN_DIRECT)

@@ -40,6 +40,7 @@ int command_top(const struct cli *cli, int argc, char **argv);
 int command_explain(const struct cli *cli, int argc, char **argv);
 int command_wait(const struct cli *cli, int argc, char **argv);
 int command_memory(const struct cli *cli, int argc, char **argv);
+int command_stacks(const struct cli *cli, int argc, char **argv);
 int command_report(const struct cli *cli, int argc, char **argv);
 int command_export(const struct cli *cli, int argc, char **argv);
 int command_diff(const struct cli *cli, int argc, char **argv);

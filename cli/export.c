@@ -19,6 +19,7 @@ static int help(void)
 	     "Without an argument, prometheus covers all of the daemon's jobs.\n\n"
 	     "  -f, --format FORMAT  trace       steps and phases, for ui.perfetto.dev\n"
 	     "                       csv         a row an iteration\n"
+	     "                       folded      the calls of the steps, for flame graphs\n"
 	     "                       prometheus  metrics, for node_exporter's text files\n"
 	     "  --loop ID            only this loop's steps, and only its process\n"
 	     "  -h, --help           print this");
@@ -28,7 +29,7 @@ static int help(void)
 static const struct export_format *find_format(const char *name)
 {
 	static const struct export_format *const formats[] = { &export_trace, &export_csv,
-		                                               &export_prometheus };
+		                                               &export_folded, &export_prometheus };
 
 	FOREACH(format, formats, ELEMENTSOF(formats))
 		if (strcasecmp((*format)->name, name) == 0)
@@ -159,7 +160,7 @@ int command_export(const struct cli *cli, int argc, char **argv)
 			if (!format)
 				return cli_usage(
 					"export",
-					"unknown format '%s': choose trace, csv or prometheus",
+					"unknown format '%s': choose trace, csv, folded or prometheus",
 					optarg);
 			break;
 		case 'l':
@@ -173,7 +174,7 @@ int command_export(const struct cli *cli, int argc, char **argv)
 		}
 	}
 	if (!format)
-		return cli_usage("export", "give --format trace, csv or prometheus");
+		return cli_usage("export", "give --format trace, csv, folded or prometheus");
 	if (optind == argc && (loop || format != &export_prometheus))
 		return cli_usage("export", "give a log or a PID");
 	return export(cli, format, loop, argv + optind, argc - optind);

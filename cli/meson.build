@@ -16,6 +16,7 @@ cli_sources = files(
   'output.c',
   'report.c',
   'run.c',
+  'stacks.c',
   'status.c',
   'top.c',
   'tune.c',

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-#include "insight/log.h"
 #include "util/clock.h"
-#include "util/fd.h"
 #include "view/document.h"
+#include "view/feed.h"
 #include "view/load.h"
 #include "view/screen.h"
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define STEPS_KEPT 4096
@@ -18,13 +15,9 @@
 /* The daemon's jobs stay on the screen for this long after their end. */
 #define LINGER_NS (30 * NS_PER_S)
 
-/* Events come from the daemon, or from a log that may still grow. */
 struct top {
 	struct run run;
-	struct client *client;
-	struct event_parser parser;
-	const char *path;
-	struct log_reader reader;
+	struct event_feed feed;
 	struct top_screen screen;
 };
 
@@ -70,53 +63,8 @@ static int print_once(const struct cli *cli, const char *argument, bool expand, 
 static void top_done(struct top *top)
 {
 	screen_done(&top->screen);
-	client_freep(&top->client);
-	event_parser_done(&top->parser);
-	log_reader_done(&top->reader);
-	closep(&top->reader.fd);
+	event_feed_done(&top->feed);
 	run_done(&top->run);
-}
-
-/* Returns 1, 0 when there is nothing more for now, or an error. */
-static int next_event(struct top *top, struct event *ret, struct error *error)
-{
-	int r;
-
-	if (top->reader.fd >= 0) {
-		while ((r = log_reader_next(&top->reader, ret, error)) == -EBADMSG)
-			top->run.broken_lines++;
-		if (r == 0 && top->run.n_jobs == 0 && top->run.broken_lines > 0)
-			return error_set(error, -EBADMSG,
-			                 "this is no event log; 'phasectl run -o LOG' writes one");
-		return r;
-	}
-
-	r = top->client ? view_next_event(top->client, 0, &top->parser, ret, error) : -EAGAIN;
-	if (r == 0)
-		client_free(TAKE_PTR(top->client));
-	return r == -EAGAIN ? 0 : r;
-}
-
-static int open_log(struct top *top)
-{
-	int fd = open(top->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-	if (fd < 0)
-		return -errno;
-	log_reader_done(&top->reader);
-	closep(&top->reader.fd);
-	run_done(&top->run);
-	top->reader = (struct log_reader){ .fd = fd, .follow = true };
-	return 0;
-}
-
-/* A run that starts puts the earlier log aside, and writes a new one under its name. */
-static bool is_replaced(const struct top *top)
-{
-	struct stat named, held;
-
-	return top->path && stat(top->path, &named) == 0 && fstat(top->reader.fd, &held) == 0 &&
-	       (named.st_dev != held.st_dev || named.st_ino != held.st_ino);
 }
 
 static int update(struct top *top, struct error *error)
@@ -125,19 +73,15 @@ static int update(struct top *top, struct error *error)
 	struct event event;
 	int r;
 
-	if (is_replaced(top) && (r = open_log(top)) < 0)
-		return error_set(error, r, "cannot open %s: %m", top->path);
-
-	while ((r = next_event(top, &event, error)) > 0)
-		if (run_add(&top->run, &event) < 0)
-			return error_set(error, -ENOMEM, "%m");
+	while ((r = event_feed_next(&top->feed, &top->run, &event, error)) > 0)
+		continue;
 	if (r < 0)
 		return r;
 
 	for (size_t i = top->run.n_jobs; i-- > 0;) {
 		struct run_job *job = top->run.jobs[i];
 
-		if (job->end && top->client && now_ns > job->last_ns + LINGER_NS)
+		if (job->end && top->feed.client && now_ns > job->last_ns + LINGER_NS)
 			run_remove_job(&top->run, job);
 		else if (!job->end)
 			run_job_prune(job);
@@ -150,19 +94,12 @@ static int update(struct top *top, struct error *error)
 static int follow(const struct cli *cli, const char *argument, bool expand)
 {
 	CLEANUP(top_done)
-	struct top top = { .run.max_steps = STEPS_KEPT, .reader.fd = -1 };
-	struct watch_request request = { argument ? view_parse_pid(argument) : 0, .backlog = true,
-		                         .follow = true };
+	struct top top = { .run.max_steps = STEPS_KEPT, .feed = EVENT_FEED_NONE };
 	struct pollfd keys = { .fd = STDIN_FILENO, .events = POLLIN };
 	struct error error;
 
-	if (argument && request.pid == 0) {
-		top.path = argument;
-		if (open_log(&top) < 0)
-			return cli_fail("cannot open %s: %m", argument);
-	} else if (view_watch(cli, &request, &top.client) != EXIT_SUCCESS) {
+	if (event_feed_open(&top.feed, cli, argument, true) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
-	}
 	if (screen_init(&top.screen, expand) < 0)
 		return cli_fail("this terminal is unknown: check $TERM, or use --once");
 

@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-#include "service/hang.h"
 #include "util/clock.h"
 #include "util/parse.h"
 #include "view/document.h"
+#include "view/feed.h"
 #include "view/load.h"
+#include "view/threads.h"
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
+#include <poll.h>
 
 /* No condition needs old steps. */
 #define STEPS_KEPT 16
-#define POLL_MS_MAX 60000
+#define POLL_MS 200
+#define ASK_EVERY_NS (500 * NS_PER_MS)
 
 struct condition {
 	int kind; /* the letter of its option */
@@ -20,13 +23,31 @@ struct condition {
 	bool json;
 };
 
+struct waiter {
+	const struct cli *cli;
+	const struct condition *condition;
+	pid_t pid; /* 0 for a log */
+	struct event_feed feed;
+	struct run run;
+	uint64_t
+		heard_ns; /* of the job's latest look, by our clock; 0 if that was before we came */
+	uint64_t asked_ns;
+	bool warned;
+};
+
+static void waiter_done(struct waiter *waiter)
+{
+	event_feed_done(&waiter->feed);
+	run_done(&waiter->run);
+}
+
 static int help(void)
 {
-	puts("Usage: phasectl wait [OPTIONS] (--stalled | --iterations N | --loop) PID\n\n"
-	     "Wait until a process of an attached job meets a condition, and exit with 0.\n"
+	puts("Usage: phasectl wait [OPTIONS] (--stalled | --iterations N | --loop) (PID | LOG)\n\n"
+	     "Wait until an attached job, or that of a growing log, meets a condition, and exit with 0.\n"
 	     "Exit with 3 if the job ends first, or the time runs out.\n\n"
 	     "  --stalled           it hangs: no steps, I/O or timed sleep for 10 s, twenty\n"
-	     "                      steps, and twice its longest earlier pause\n"
+	     "                      steps, and twice its longest earlier pause; prints its stacks\n"
 	     "  --for DURATION      with --stalled, for this long instead\n"
 	     "  --iterations N      it has made N steps since it was attached\n"
 	     "  --loop              its main loop has been found\n"
@@ -51,15 +72,18 @@ static struct phrase check(const struct run_process *process, const struct condi
 }
 
 static int finish(const struct condition *condition, const struct run_process *process,
-                  const char *outcome, const char *text)
+                  const char *outcome, const char *text, const struct run *stacks)
 {
 	json_t *object;
 
 	if (!condition->json) {
 		if (process)
-			printf("%s %s\n", words_process(process, 30).text, text);
+			printf("%s %s\n%s", words_process(process, 30).text, text,
+			       stacks ? "\n" : "");
 		else
 			cli_warn("%s", text);
+		if (stacks && threads_print(stacks) < 0)
+			return cli_fail("out of memory");
 		return process ? EXIT_SUCCESS : EXIT_UNMET;
 	}
 
@@ -70,6 +94,8 @@ static int finish(const struct condition *condition, const struct run_process *p
 		document_merge(&object, json_pack("{sI}", "iterations",
 		                                  (json_int_t)run_process_iterations(process)));
 	}
+	if (stacks)
+		document_merge(&object, json_pack("{so}", "stacks", threads_document(stacks)));
 	return cli_print_json(object) ?: process ? EXIT_SUCCESS : EXIT_UNMET;
 }
 
@@ -79,67 +105,128 @@ static int finish_ended(const struct condition *condition, const struct event_en
 		return cli_fail("the daemon has stopped; wait again when it is back");
 	return finish(
 		condition, NULL, "ended",
-		phrase_format("the job ended first (%s)", end->reason ?: "no reason given").text);
+		phrase_format("the job ended first (%s)", end->reason ?: "no reason given").text,
+		NULL);
 }
 
-static int finish_hung(const struct condition *condition, const struct run_process *process,
-                       const struct hang *hang)
+static int finish_hung(const struct waiter *waiter, const struct run_job *job)
 {
+	const struct event_standstill *still = &job->standstill;
+	const struct run_process *stalled = run_job_current(job);
+	const struct event *first = NULL;
+
+	FOREACH(process, job->processes, job->n_processes) {
+		const struct event *stall =
+			(*process)->ended ? NULL : run_process_open_alert(*process, EVENT_STALL);
+
+		if (stall && (!first || stall->stall.start_ns < first->stall.start_ns)) {
+			first = stall;
+			stalled = *process;
+		}
+	}
 	return finish(
-		condition, process, "met",
+		waiter->condition, stalled, "met",
 		phrase_format("%s; no progress for %s",
-	                      words_alert(run_process_open_alert(process, EVENT_STALL)).text,
-	                      format_duration(clock_ns(CLOCK_MONOTONIC) - hang->progress_ns).text)
-			.text);
+	                      first ? words_alert(first).text : "stands still",
+	                      format_duration((double)(still->looked_ns - still->stirred_ns)).text)
+			.text,
+		&waiter->run);
 }
 
-static int wait_for(const struct cli *cli, pid_t pid, const struct condition *condition)
+/* The job's own looks grow rare, and it may have gone on since the latest. */
+static void ask_for_look(struct waiter *waiter, double left_ns)
 {
-	CLEANUP(run_done) struct run run = { .max_steps = STEPS_KEPT };
-	CLEANUP(hang_done) struct hang hang = { .pid = pid, .span_ns = condition->span_ns };
-	CLEANUP(event_parser_done) struct event_parser parser = { 0 };
-	CLEANUP(client_freep) struct client *client = NULL;
-	double deadline_ns = (double)clock_ns(CLOCK_MONOTONIC) + condition->timeout_ns;
+	CLEANUP(client_freep) struct client *caller = NULL;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	if (view_watch(cli, &(struct watch_request){ .pid = pid, .follow = true }, &client) != 0)
+	if (!waiter->pid || now_ns < waiter->asked_ns + ASK_EVERY_NS ||
+	    (waiter->heard_ns && (waiter->heard_ns < waiter->asked_ns ||
+	                          (double)(now_ns - waiter->heard_ns) < left_ns)))
+		return;
+
+	waiter->asked_ns = now_ns;
+	if (client_connect(waiter->cli->socket, &caller, NULL) == 0)
+		client_call(caller, "TakeStacks", json_pack("{si}", "pid", waiter->pid), NULL,
+		            NULL);
+}
+
+static bool hangs(struct waiter *waiter, const struct run_job *job)
+{
+	const struct event_standstill *still = &job->standstill;
+	double span_ns = waiter->condition->span_ns, left_ns;
+
+	if (still->state != ALERT_BEGAN || job->n_processes == 0)
+		return false;
+
+	left_ns = (span_ns < 0 ? (double)still->patience_ns : span_ns) -
+	          (double)less_by(still->looked_ns, still->stirred_ns);
+	if (left_ns <= 0 && still->hidden && span_ns < 0) {
+		if (!waiter->warned)
+			cli_warn(
+				"the job may hang, but Yama hides whether its waits have a time limit; to decide, give --for TIME");
+		waiter->warned = true;
+		return false;
+	}
+	if (left_ns <= 0 && threads_are_whole(job) && (waiter->heard_ns || !waiter->pid))
+		return true;
+	ask_for_look(waiter, left_ns);
+	return false;
+}
+
+/* Returns an exit status, or -1 to go on. */
+static int take_news(struct waiter *waiter)
+{
+	const struct condition *condition = waiter->condition;
+	struct run *run = &waiter->run;
+	struct error error;
+	struct event event;
+	bool ended;
+	int r;
+
+	while ((r = event_feed_next(&waiter->feed, run, &event, &error)) > 0) {
+		struct phrase met = run->latest_process ? check(run->latest_process, condition)
+		                                        : (struct phrase){ "" };
+
+		if (*met.text)
+			return finish(condition, run->latest_process, "met", met.text, NULL);
+		if (event.type == EVENT_STANDSTILL && !event.replay)
+			waiter->heard_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+
+	ended = run->n_jobs > 0;
+	FOREACH(job, run->jobs, run->n_jobs) {
+		if (condition->kind == 's' && !(*job)->end && r == 0 && hangs(waiter, *job))
+			return finish_hung(waiter, *job);
+		ended &= (*job)->end != NULL;
+	}
+	if (ended)
+		return finish_ended(condition, run->jobs[0]->end);
+	if (r < 0 || (waiter->pid && !waiter->feed.client))
+		return cli_fail("%s", r < 0 ? error.message : "the daemon went away");
+	return -1;
+}
+
+static int wait_for(const struct cli *cli, const char *argument, const struct condition *condition)
+{
+	CLEANUP(waiter_done)
+	struct waiter waiter = { cli, condition, view_parse_pid(argument), EVENT_FEED_NONE,
+		                 .run = { .max_steps = STEPS_KEPT, .prunes = true } };
+	double deadline_ns = (double)clock_ns(CLOCK_MONOTONIC) + condition->timeout_ns;
+	int status;
+
+	if (event_feed_open(&waiter.feed, cli, argument, false) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
-	for (;;) {
-		double now_ns = (double)clock_ns(CLOCK_MONOTONIC);
-		double wake_ns =
-			fmin(deadline_ns, hang.next_look_ns ? (double)hang.next_look_ns : INFINITY);
-		const struct run_process *process;
-		struct phrase met = { "" };
-		struct event event = { 0 };
-		struct error error;
-		int r = view_next_event(client,
-		                        CLAMP(ceil((wake_ns - now_ns) / NS_PER_MS), 0, POLL_MS_MAX),
-		                        &parser, &event, &error);
+	while ((status = take_news(&waiter)) < 0) {
+		double left_ms =
+			ceil((deadline_ns - (double)clock_ns(CLOCK_MONOTONIC)) / NS_PER_MS);
+		struct pollfd news = { waiter.pid ? client_fd(waiter.feed.client) : -1, POLLIN, 0 };
 
-		if (r == -EAGAIN && now_ns >= deadline_ns)
-			return finish(condition, NULL, "timeout", "the time ran out");
-		if (r <= 0 && r != -EAGAIN)
-			return cli_fail("%s", r < 0 ? error.message : "the daemon went away");
-		if (run_add(&run, &event) < 0)
-			return cli_fail("out of memory");
-
-		if (run.latest_process)
-			met = check(run.latest_process, condition);
-		if (*met.text)
-			return finish(condition, run.latest_process, "met", met.text);
-		if (event.type == EVENT_END)
-			return finish_ended(condition, &event.end);
-		if (event.type == EVENT_STATUS)
-			run_job_prune(run.jobs[0]);
-		if (condition->kind != 's' || run.n_jobs == 0)
-			continue;
-
-		hang_note(&hang, &event);
-		r = hang_check(&hang, run.jobs[0], &process, &error);
-		if (r != 0)
-			return r < 0 ? cli_fail("%s", error.message)
-			             : finish_hung(condition, process, &hang);
+		if (left_ms <= 0)
+			return finish(condition, NULL, "timeout", "the time ran out", NULL);
+		poll(&news, 1, (int)fmin(left_ms, POLL_MS));
 	}
+	return status;
 }
 
 int command_wait(const struct cli *cli, int argc, char **argv)
@@ -181,7 +268,7 @@ int command_wait(const struct cli *cli, int argc, char **argv)
 		return cli_usage("wait", "give one of --stalled, --iterations and --loop");
 	if (condition.span_ns >= 0 && condition.kind != 's')
 		return cli_usage("wait", "--for goes with --stalled; --timeout limits the wait");
-	if (argc - optind != 1 || view_parse_pid(argv[optind]) == 0)
-		return cli_usage("wait", "give the PID of an attached job");
-	return wait_for(cli, view_parse_pid(argv[optind]), &condition);
+	if (argc - optind != 1)
+		return cli_usage("wait", "give the PID of an attached job, or a log");
+	return wait_for(cli, argv[optind], &condition);
 }

@@ -22,8 +22,8 @@
 static const char help[] =
 	"Usage: phasectl watch [--json [--type TYPE,...]] [PID]\n\n"
 	"Follow the job that holds a process until it ends, or without PID every job that you\n"
-	"may see, also later ones. Each process has a status line. Loop changes, stalls,\n"
-	"slowdowns, pressure and gaps scroll above. It reconnects after a restart of the daemon.\n\n"
+	"may see, also later ones. Each process has a status line. Findings, loop changes,\n"
+	"stalls and slowdowns scroll above. It reconnects after a restart of the daemon.\n\n"
 	"Options:\n"
 	"  --json           every event, one JSON object a line, after a replay of the recent ones\n"
 	"  --type TYPE,...  only events of these types, such as iteration,stall";

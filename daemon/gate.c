@@ -25,12 +25,11 @@
 #include <unistd.h>
 
 #define ANCESTORS_MAX 256 /* bounds a walk that the reuse of pids could lead in a circle */
-#define STAT_FIELDS_TO_START_TIME 20 /* from the end of the name */
 
 struct gate {
 	struct clearance clearance;
 	struct opener *opener;
-	uint64_t first_start; /* in clock ticks since boot */
+	uint64_t first_start; /* in nanoseconds since boot */
 	int socket_fd;
 	int pidfd;
 	int done_fd;
@@ -43,16 +42,9 @@ struct gate {
 /* 0 for a process that is gone. */
 static uint64_t start_time(pid_t pid)
 {
-	char path[32], text[1024];
-	const char *field;
+	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-	if (file_read_text(AT_FDCWD, path, text, sizeof(text)) < 0)
-		return 0;
-	field = strrchr(text, ')');
-	for (int i = 0; field && i < STAT_FIELDS_TO_START_TIME; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
+	return proc_read_stat(pid, 0, &stat) < 0 ? 0 : stat.born_ns;
 }
 
 static bool is_descendant(const struct gate *gate, pid_t pid)
@@ -100,7 +92,8 @@ static int gate_check(const struct gate *gate, int task_fd, const struct handle_
 			return -EACCES;
 	}
 	if (access_admits(&gate->clearance, &task, descendant)) {
-		bool memory = request->kind == HANDLE_PROC && request->file == PROC_FILE_MEM;
+		bool memory = (request->kind == HANDLE_PROC && request->file == PROC_FILE_MEM) ||
+		              (request->kind == HANDLE_THREADS && request->wants & THREADS_CALLS);
 
 		/* Not -EACCES, as the task stays in the job. */
 		return !memory || access_grants_memory(&gate->clearance, &task, ptrace_scope())
@@ -153,7 +146,7 @@ static int look_up(struct borrower *borrower)
 	return lookup->provider->open(lookup->provider, lookup->request, lookup->reply);
 }
 
-/* The target chooses the names of its debug files, and where their links lead. */
+/* The target chooses the names of its debug files, where their links lead, and its threads' ids. */
 static int gate_open_checked(struct gate *gate, int task_fd, const struct handle_request *request,
                              struct handle_reply *reply)
 {
@@ -162,7 +155,7 @@ static int gate_open_checked(struct gate *gate, int task_fd, const struct handle
 	};
 	int r;
 
-	if (request->kind != HANDLE_DEBUG_FILES)
+	if (request->kind != HANDLE_DEBUG_FILES && request->kind != HANDLE_THREADS)
 		return look_up(&lookup.borrower);
 
 	r = borrow_rights(task_fd, &lookup.borrower);

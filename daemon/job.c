@@ -17,7 +17,9 @@
 #include "worker/worker.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <systemd/sd-id128.h>
@@ -246,6 +248,18 @@ void job_stop(struct job *job, const char *reason)
 	job->heard_ns = clock_ns(CLOCK_MONOTONIC);
 	send(sd_event_source_get_io_fd(job->channel), reason, strlen(reason),
 	     MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* One unread request serves all, and leaves room for the one to stop. */
+void job_ask_stacks(struct job *job)
+{
+	int unread = 0;
+
+	if (!job->stopping &&
+	    ioctl(sd_event_source_get_io_fd(job->channel), SIOCOUTQ, &unread) == 0 &&
+	    (unread == 0 || !job->asked))
+		job->asked = send(sd_event_source_get_io_fd(job->channel), &(char){ WORKER_STACKS },
+		                  1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 bool job_reap(struct job *job)

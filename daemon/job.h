@@ -19,6 +19,7 @@ struct job {
 	bool released; /* and it holds nothing of the target's, or will not let go */
 	bool resumes;  /* it stays in the descriptor store for the next daemon */
 	bool stopping;
+	bool asked;  /* for stacks, at any time */
 	bool served; /* in this turn of the event loop */
 	int failure; /* why it is over without having started */
 	struct error error;
@@ -41,6 +42,9 @@ void job_free(struct job *job);
 
 /* Asks the worker for its summaries and `end`. */
 void job_stop(struct job *job, const char *reason);
+
+/* Asks it for the stacks of all threads. */
+void job_ask_stacks(struct job *job);
 
 /* Collects what has finished. Returns whether the worker and the gate are both gone. */
 bool job_reap(struct job *job);

@@ -8,6 +8,7 @@
 
 #include "line.h"
 #include "event/scan.h"
+#include "util/hash.h"
 #include <errno.h>
 
 /* Of a value within an event. */
@@ -23,11 +24,12 @@ enum key {
 	KEY_LOOP,
 	KEY_STATE,
 	KEY_RESOURCE,
+	KEY_FINDING,
 	KEYS,
 };
 
 static const char *const key_names[KEYS] = {
-	"type", "job_id", "seq", "time_ns", "pid", "replay", "loop", "state", "resource",
+	"type", "job_id", "seq", "time_ns", "pid", "replay", "loop", "state", "resource", "finding",
 };
 
 /* Leaves a cursor on the value of each key in `enum key`. None may come twice, however it is spelt.
@@ -75,7 +77,7 @@ int line_check(const char *text, const char *job_id, struct line *ret)
 	char strings[EVENT_SIZE_MAX];
 	struct scan scan = { .at = text, .end = text + line.size, .text = strings, .strict = true };
 	struct scan values[KEYS] = { 0 };
-	const char *type, *state;
+	const char *type, *state, *finding;
 
 	if (*text != '{' || *scan.end != '\n' || line.size >= sizeof(strings) ||
 	    !find_values(scan, values) || values[KEY_REPLAY].at ||
@@ -95,6 +97,9 @@ int line_check(const char *text, const char *job_id, struct line *ret)
 		(void)read_count(values[KEY_LOOP], &line.subject);
 	if (line.type == EVENT_PRESSURE)
 		line.subject = streq(read_text(values[KEY_RESOURCE]), "cache");
+	finding = line.type == EVENT_FINDING ? read_text(values[KEY_FINDING]) : NULL;
+	if (finding)
+		line.subject = hash_bytes(finding, strlen(finding));
 	*ret = line;
 	return 0;
 }

@@ -134,6 +134,19 @@ static int method_detach(struct connection *connection, const struct arguments *
 	return 0;
 }
 
+static int method_take_stacks(struct connection *connection, const struct arguments *arguments,
+                              struct error *error)
+{
+	struct job *job;
+	int r = find_job(connection, arguments, &job, error);
+
+	if (r < 0)
+		return r;
+	job_ask_stacks(job);
+	connection_reply(connection, job_parameters(job));
+	return 0;
+}
+
 static int method_list(struct connection *connection, const struct arguments *arguments,
                        struct error *error)
 {
@@ -225,6 +238,7 @@ static const struct method {
 	{ CLIENT_INTERFACE ".Attach", method_attach, "pid", { "options" } },
 	{ CLIENT_INTERFACE ".Detach", method_detach, "pid", { NULL } },
 	{ CLIENT_INTERFACE ".List", method_list, NULL, { "pid" } },
+	{ CLIENT_INTERFACE ".TakeStacks", method_take_stacks, "pid", { NULL } },
 	{ CLIENT_INTERFACE ".Watch", method_watch, NULL, { "pid", "backlog", "follow" } },
 	{ SERVICE ".GetInfo", method_get_info, NULL, { NULL } },
 	{ SERVICE ".GetInterfaceDescription", method_get_description, "interface", { NULL } },

@@ -48,13 +48,14 @@ static bool describes_state(enum event_type type)
 {
 	return type == EVENT_PROCESS || type == EVENT_LOOP || type == EVENT_SOURCE ||
 	       type == EVENT_STATUS || type == EVENT_STALL || type == EVENT_SLOWDOWN ||
-	       type == EVENT_PRESSURE || type == EVENT_MEMORY || type == EVENT_CALLS;
+	       type == EVENT_PRESSURE || type == EVENT_MEMORY || type == EVENT_CALLS ||
+	       type == EVENT_STANDSTILL || type == EVENT_SUPPLY || type == EVENT_FINDING;
 }
 
 static bool supersedes(const struct line *line, const struct entry *old)
 {
-	if (old->type == EVENT_SOURCE)
-		return line->type == EVENT_SOURCE;
+	if (old->type == EVENT_SOURCE || old->type == EVENT_STANDSTILL)
+		return line->type == old->type;
 	if (line->pid != old->pid)
 		return false;
 	if (line->type == EVENT_SUMMARY)
@@ -70,7 +71,10 @@ static enum shelf shelf_of(const struct entry *entry)
 		return SHELF_CURRENT;
 	if (event_is_essential(entry->type))
 		return SHELF_HISTORY;
-	return entry->type == EVENT_ITERATION ? SHELF_ITERATIONS : SHELF_DETAIL;
+	return entry->type == EVENT_ITERATION || entry->type == EVENT_FOOTPRINT ||
+	                       entry->type == EVENT_STACK
+	               ? SHELF_ITERATIONS
+	               : SHELF_DETAIL;
 }
 
 static void shelve(struct relay *relay, struct entry *entry)

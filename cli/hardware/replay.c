@@ -2,6 +2,7 @@
 #include "hardware/replay.h"
 #include "cli.h"
 #include "event/write.h"
+#include "insight/sentry.h"
 #include "session/pipeline.h"
 #include "source/perf/thinning.h"
 #include "tape/playback.h"
@@ -32,6 +33,7 @@ struct progress_bar {
 struct player {
 	const struct replay *replay;
 	struct progress_bar progress;
+	struct sentry sentry;
 	struct brief brief;
 	struct buffer line;
 	int write_error;
@@ -81,6 +83,7 @@ static void progress_show(struct progress_bar *progress, uint64_t offset)
 
 static void player_done(struct player *player)
 {
+	sentry_done(&player->sentry);
 	brief_done(&player->brief);
 	buffer_done(&player->line);
 }
@@ -148,7 +151,7 @@ static int start_engine(struct player *player, const struct recording_info *info
 		},
 		.counter_names = info->roles.counter_names,
 		.n_counters = info->roles.n_counters,
-		.sink = { on_event, player },
+		.sink = sentry_init(&player->sentry, (struct event_sink){ on_event, player }),
 	};
 
 	if (header->realtime_offset_ns)
@@ -269,7 +272,9 @@ int replay_tape(const struct replay *replay, struct tape *tape)
 	int r;
 
 	progress_start(&player.progress, replay);
-	r = playback_new(tape, &options, (struct event_sink){ on_event, &player }, &playback);
+	r = playback_new(tape, &options,
+	                 sentry_init(&player.sentry, (struct event_sink){ on_event, &player }),
+	                 &playback);
 	while (playback && player.write_error == 0 && (r = playback_step(playback)) > 0)
 		if (!replay->quiet)
 			progress_show(&player.progress, info->offset);

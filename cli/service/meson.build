@@ -1,1 +1,1 @@
-cli_sources += files('arguments.c', 'hang.c', 'snapshot.c', 'ticker.c', 'vitals.c')
+cli_sources += files('arguments.c', 'snapshot.c', 'ticker.c')

@@ -4,7 +4,7 @@
 #include "util/array.h"
 #include "util/clock.h"
 #include "util/hash.h"
-#include "view/words.h"
+#include "view/diagnosis.h"
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -294,6 +294,10 @@ int ticker_take(struct ticker *ticker, const struct event *event)
 		if (row && event->type == EVENT_STALL)
 			row->stalled = event->stall.state == ALERT_BEGAN;
 		ticker_note(ticker, row, event, words_alert(event));
+		break;
+	case EVENT_FINDING:
+		if (event->finding.state == ALERT_BEGAN || !event->replay)
+			ticker_note(ticker, row, event, words_finding(&event->finding));
 		break;
 	case EVENT_GAP:
 		ticker_note(ticker, row, event, words_gap(&event->gap));

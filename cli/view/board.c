@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/board.h"
 #include "util/array.h"
+#include "view/diagnosis.h"
 #include "view/document.h"
 #include <errno.h>
 #include <math.h>
@@ -71,25 +72,26 @@ static void write_note(struct glance *glance, const struct run_job *job)
 	const struct event *other =
 		find_alert(job, EVENT_SLOWDOWN) ?: find_alert(job, EVENT_PRESSURE);
 	const struct balance *ranks = &glance->study.ranks;
+	struct event_finding finding = finding_event(glance->study.findings, ALERT_BEGAN);
+	bool hangs = glance->study.n_findings > 0 && streq(finding.finding, "hang");
 
-	glance->style = job->end ? BOARD_DIM : stall ? BOARD_ALARM : BOARD_WARNING;
+	glance->style = job->end ? BOARD_DIM : stall || hangs ? BOARD_ALARM : BOARD_WARNING;
 	if (job->end) {
 		glance->note = phrase_format("ended (%s)", job->end->reason ?: "no reason given");
-	} else if (stall) {
+	} else if (stall && !hangs) {
 		glance->note = phrase_format(
 			"%s, for %s", words_alert(stall).text,
 			format_duration(stall->stall.duration_ns + (job->last_ns - stall->time_ns))
 				.text);
-	} else if (ranks->lagging) {
+	} else if (ranks->lagging && !hangs) {
 		glance->note = phrase_format("%s lags%s; the others wait %s of the time",
 		                             member_name(ranks->lagging).text,
 		                             balance_is_starved(ranks) ? " for want of a core" : "",
 		                             format_percent(ranks->others_wait).text);
+	} else if (glance->study.n_findings > 0) {
+		glance->note = words_finding(&finding);
 	} else if (other) {
 		glance->note = words_alert(other);
-	} else if (glance->study.n_findings > 0) {
-		glance->note =
-			phrase_format("%s; see 'phasectl report'", glance->study.findings->title);
 	} else {
 		glance->note = describe_calm(&glance->study);
 		glance->style = BOARD_DIM;

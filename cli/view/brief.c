@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/brief.h"
 #include "cli.h"
+#include "view/diagnosis.h"
 #include "view/document.h"
 #include <math.h>
 
@@ -10,9 +11,6 @@
 /* A smaller phase or loop is not worth a place in so few lines. */
 #define SHARE_MIN 0.03
 
-/* A script may start millions of processes. Those that have ended are forgotten in such lots. */
-#define PRUNE_PROCESSES 256
-
 void brief_done(struct brief *brief)
 {
 	run_done(&brief->run);
@@ -21,17 +19,8 @@ void brief_done(struct brief *brief)
 void brief_take(void *context, struct event *event)
 {
 	struct brief *brief = context;
-	struct run_job *job;
 
 	brief->failed |= run_add(&brief->run, event) < 0;
-	if (brief->failed || event->type != EVENT_PROCESS)
-		return;
-
-	job = brief->run.jobs[0];
-	if (job->n_processes > brief->n_kept + PRUNE_PROCESSES) {
-		run_job_prune(job);
-		brief->n_kept = job->n_processes;
-	}
 }
 
 static size_t count_phases_shown(const struct study *study)
@@ -86,6 +75,7 @@ static void print_json(const struct run_job *job, const struct study *study, con
 	/* clang-format on */
 	document_merge(&object, document_progress(&study->eta));
 	document_merge(&object, document_actions(study->process));
+	document_merge(&object, json_pack("{so}", "findings", document_findings(study)));
 
 	CLEANUP(freep) char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(9));
 
@@ -115,6 +105,23 @@ static void print_loops(const struct study *study)
 			         plural(loop->iterations),
 			         format_duration((double)loop->total_ns / loop->iterations).text,
 			         words_place(loop).text);
+	}
+}
+
+static void print_troubles(const struct run_job *job, const struct study *study)
+{
+	size_t stalls = 0;
+
+	FOREACH(process, job->processes, job->n_processes)
+		FOREACH(alert, (*process)->alerts, (*process)->n_alerts)
+			stalls += alert->event.type == EVENT_STALL &&
+			          alert_matters(*process, &alert->event);
+	if (stalls > 0)
+		cli_warn("  stalls  %zu", stalls);
+	FOREACH(finding, study->findings, MIN(study->n_findings, VERDICT_LINES)) {
+		struct event_finding event = finding_event(finding, ALERT_BEGAN);
+
+		cli_warn("  finding %s", words_finding(&event).text);
 	}
 }
 
@@ -150,8 +157,7 @@ static void print_text(const struct run_job *job, const struct study *study, con
 		if (asked[kind])
 			cli_warn("  apply   %s",
 			         words_outcome(kind, &study->process->actions[kind]).text);
-	if (job->n_stalls > 0)
-		cli_warn("  stalls  %zu", job->n_stalls);
+	print_troubles(job, study);
 	if (job->end->lost > 0)
 		cli_warn("  lost    %ju samples", (uintmax_t)job->end->lost);
 	if (isfinite(job->end->overhead))

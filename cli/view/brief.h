@@ -11,11 +11,11 @@
 
 struct brief {
 	struct run run;
-	size_t n_kept; /* processes that the last pruning left */
 	bool failed;
 };
 
-#define BRIEF_EMPTY ((struct brief){ .run = { .max_steps = BRIEF_STEPS, .thins = true } })
+#define BRIEF_EMPTY \
+	((struct brief){ .run = { .max_steps = BRIEF_STEPS, .thins = true, .prunes = true } })
 
 void brief_done(struct brief *brief);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/document.h"
 #include "util/text.h"
+#include "view/diagnosis.h"
 #include <math.h>
 
 #define FUNCTIONS_MAX 5
@@ -98,10 +99,10 @@ json_t *document_frames(const struct event_frame *frames, size_t n)
 	json_t *array = json_array();
 
 	FOREACH(frame, frames, n)
-		document_append(&array,
-		                json_pack("{so so so}", "function", document_text(frame->function),
-		                          "file", document_text(frame->file), "line",
-		                          document_count(frame->line)));
+		document_append(&array, json_pack("{so so so sb}", "function",
+		                                  document_text(frame->function), "file",
+		                                  document_text(frame->file), "line",
+		                                  document_count(frame->line), "own", frame->own));
 	return array;
 }
 
@@ -189,8 +190,9 @@ json_t *document_slow_steps(const struct slow_steps *slow)
 		json_t *object = document_reason(&pattern->reason);
 
 		document_merge(&object,
-		               json_pack("{sI so sb so}", "steps", (json_int_t)pattern->n_steps,
-		                         "total_ns", document_whole(pattern->total_ns), "routine",
+		               json_pack("{sI sI so sb so}", "steps", (json_int_t)pattern->n_steps,
+		                         "led_steps", (json_int_t)pattern->n_led, "total_ns",
+		                         document_whole(pattern->total_ns), "routine",
 		                         pattern->routine, "every",
 		                         document_real(pattern->routine ? pattern->every : NAN)));
 		document_append(&patterns, object);
@@ -298,33 +300,44 @@ static json_t *document_members(const struct balance *balance)
 	return members;
 }
 
-static json_t *document_finding(const struct finding *finding)
+json_t *document_findings(const struct study *study)
 {
-	return json_pack("{ss so so so ss so sb}", "finding", finding->name, "title",
-	                 document_text(finding->title), "evidence",
-	                 document_text(finding->evidence), "setting",
-	                 document_text(finding->setting), "advice", finding->advice, "share",
-	                 document_real(finding->share), "measured", finding->measured);
+	json_t *findings = json_array();
+
+	/* clang-format off */
+	FOREACH(finding, study->findings, study->n_findings)
+		document_append(&findings, json_pack("{ss so so so so so sb sb so so so}",
+			"finding", finding->name,
+			"title", document_text(finding->title),
+			"evidence", document_text(finding->evidence),
+			"setting", document_text(finding->setting),
+			"advice", document_text(finding->advice),
+			"share", document_real(finding->share),
+			"of_memory", finding->of_memory,
+			"measured", finding->measured,
+			"bytes_per_step", document_count(finding->bytes_per_step),
+			"limit_step", document_count(finding->limit_step),
+			"where", document_frames(finding->where.frames, finding->where.n)));
+	/* clang-format on */
+	return findings;
 }
 
 static json_t *document_lists(const struct study *study)
 {
 	const struct run_process *process = study->process;
 	const struct event_calls *calls = study->loop ? study->loop->calls : NULL;
-	json_t *phases = json_array(), *regions = json_array(), *findings = json_array();
+	json_t *phases = json_array(), *regions = json_array();
 	json_t *alerts = json_array(), *loops = json_array();
 
 	FOREACH(phase, study->phases, study->n_phases)
 		document_append(&phases, document_phase(calls, phase));
 	FOREACH(region, process->regions, process->n_regions)
 		document_append(&regions, document_region(&region->about));
-	FOREACH(finding, study->findings, study->n_findings)
-		document_append(&findings, document_finding(finding));
 	FOREACH(alert, process->alerts, process->n_alerts)
 		document_append(
 			&alerts,
-			json_pack("{ss sI so}", "type", event_type_names[alert->event.type],
-		                  "elapsed_ns",
+			json_pack("{ss sb sI so}", "type", event_type_names[alert->event.type],
+		                  "matters", alert_matters(process, &alert->event), "elapsed_ns",
 		                  (json_int_t)(alert->event.time_ns - process->job->first_ns),
 		                  "text", document_text(words_alert(&alert->event).text)));
 	FOREACH(loop, process->loops, process->n_loops)
@@ -335,7 +348,7 @@ static json_t *document_lists(const struct study *study)
 			                          (json_int_t)(*loop)->iterations, "mean_ns",
 			                          document_whole((double)(*loop)->total_ns /
 			                                         (*loop)->iterations)));
-	return json_pack("{so so so so so so so so}", "findings", findings, "tree",
+	return json_pack("{so so so so so so so so}", "findings", document_findings(study), "tree",
 	                 document_outline(calls), "phases", phases, "regions", regions, "ranks",
 	                 document_members(&study->ranks), "threads",
 	                 document_members(&study->threads), "alerts", alerts, "other_loops", loops);
@@ -392,12 +405,16 @@ static json_t *document_job(const struct run_job *job)
 
 json_t *document_report(const struct run *run, const struct studies *studies)
 {
-	json_t *jobs = json_array(), *programs = json_array();
+	json_t *jobs = json_array(), *programs = json_array(), *lines = json_array();
+	struct verdict_lines verdict;
 
+	words_verdict(studies, &verdict);
+	FOREACH(line, verdict.lines, verdict.n)
+		document_append(&lines, document_text(line->text));
 	FOREACH(job, run->jobs, run->n_jobs)
 		document_append(&jobs, document_job(*job));
 	FOREACH(study, studies->items, studies->n)
 		document_append(&programs, document_study(run, study));
-	return json_pack("{so so sI}", "jobs", jobs, "programs", programs, "omitted_programs",
-	                 (json_int_t)studies->n_omitted);
+	return json_pack("{so so so sI}", "verdict", lines, "jobs", jobs, "programs", programs,
+	                 "omitted_programs", (json_int_t)studies->n_omitted);
 }

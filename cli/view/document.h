@@ -32,6 +32,7 @@ json_t *document_frames(const struct event_frame *frames, size_t n);
 json_t *document_where(const struct run_loop *loop);
 json_t *document_progress(const struct eta *eta);
 json_t *document_actions(const struct run_process *process); /* which may be NULL */
+json_t *document_findings(const struct study *study);
 json_t *document_reason(const struct reason *reason);
 json_t *document_slow_steps(const struct slow_steps *slow);
 json_t *document_quality(const struct quality *quality);

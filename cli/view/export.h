@@ -23,4 +23,4 @@ struct export_format {
 	int (*finish)(struct exporter *exporter);
 };
 
-extern const struct export_format export_csv, export_prometheus, export_trace;
+extern const struct export_format export_csv, export_folded, export_prometheus, export_trace;

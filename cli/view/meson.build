@@ -2,7 +2,10 @@ cli_sources += files(
   'board.c',
   'brief.c',
   'csv.c',
+  'diagnosis.c',
   'document.c',
+  'feed.c',
+  'folded.c',
   'load.c',
   'nest.c',
   'page.c',
@@ -10,6 +13,7 @@ cli_sources += files(
   'screen.c',
   'summary.c',
   'text.c',
+  'threads.c',
   'trace.c',
   'words.c',
 )
@@ -17,7 +21,9 @@ cli_dependencies += dependency('ncursesw')
 
 # Each file of the page becomes a string macro, such as PAGE_REPORT_CSS.
 page_parts = configuration_data()
-foreach part : ['report.html', 'report.css', 'parts.js', 'timeline.js', 'fold.js', 'report.js']
+foreach part : [
+  'report.html', 'report.css', 'parts.js', 'timeline.js', 'flame.js', 'fold.js', 'report.js',
+]
   text = import('fs').read('page' / part)
   text = text.replace('\\', '\\\\').replace('?', '\\?').replace('\n', '\\n')
   page_parts.set_quoted('PAGE_' + part.underscorify().to_upper(), text)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/summary.h"
 #include "util/clock.h"
-#include "view/words.h"
+#include "view/diagnosis.h"
 #include <math.h>
 #include <stdio.h>
 
@@ -12,6 +12,9 @@
 #define MEMBERS_SHOWN 8
 #define ALERTS_SHOWN 6
 #define LOOPS_SHOWN 3
+
+#define SPARK_COLUMNS 60
+#define SLOW_SAMPLES_MIN 5
 
 /* Of a step, the least that a row of its tree has. */
 #define PART_SHOWN_MIN 0.03
@@ -62,7 +65,7 @@ static void print_pace(const struct study *study)
 	       format_duration(pace->median_ns).text, format_duration(pace->mean.ns).text,
 	       format_duration(pace->low_ns).text, format_duration(pace->high_ns).text);
 	printf("              %s\n              %s\n",
-	       phrase_sparkline(pace->steps, pace->n_steps, 60).text,
+	       phrase_sparkline(pace->steps, pace->n_steps, SPARK_COLUMNS).text,
 	       words_trend(pace->trend).text);
 	if (!isnan(split.work))
 		printf("  spent       %s working, %s blocked or spinning, %s waiting for a core\n",
@@ -93,21 +96,46 @@ static void print_other_loops(const struct study *study)
 	print_more(others, LOOPS_SHOWN);
 }
 
-static void print_findings(const struct study *study)
+static void print_resident(const struct run_process *process)
 {
-	puts(study->n_findings > 0 ? "\nFindings" : "\nNo findings");
-	for (size_t i = 0; i < study->n_findings; i++) {
-		const struct finding *finding = &study->findings[i];
+	const struct run_footprint *at = process->footprints, *last;
+	uint64_t most = 1;
 
-		print_hanging(phrase_format("  %zu. ", i + 1).text,
-		              phrase_format("%s (up to %s of the time, %s)", finding->title,
-		                            format_percent(finding->share).text,
-		                            finding->measured ? "measured" : "from samples")
-		                      .text);
-		print_hanging("     ", finding->evidence);
-		printf("     Try: %s\n", finding->setting);
-		print_hanging("     ", finding->advice);
+	if (process->n_footprints < 2)
+		return;
+
+	last = at + process->n_footprints - 1;
+	FOREACH(footprint, at, process->n_footprints)
+		most = MAX(most, footprint->size.resident_bytes);
+	printf("  resident    %s at the end, %s at most\n              ",
+	       format_bytes((double)last->size.resident_bytes).text,
+	       format_bytes((double)most).text);
+	for (uint64_t i = 1; i <= SPARK_COLUMNS; i++) {
+		while (at < last &&
+		       at[1].time_ns <= process->first_ns + (process->last_ns - process->first_ns) /
+		                                                    SPARK_COLUMNS * i)
+			at++;
+		fputs(text_level((double)at->size.resident_bytes / (double)most), stdout);
 	}
+	putchar('\n');
+}
+
+/* The time of a row in a usual step and in a slow one, or their headings. */
+static struct phrase words_times(const struct event_calls *calls, const struct outline_row *row)
+{
+	double slow_ns = 0;
+
+	FOREACH(call, calls->calls, calls->slow_steps < calls->steps ? calls->n_calls : 0)
+		slow_ns += (double)call->slow_ns;
+	if (slow_ns < SLOW_SAMPLES_MIN * (double)MAX(calls->sample_ns, 1) || calls->slow_steps == 0)
+		return (struct phrase){ "" };
+	if (!row)
+		return phrase_format(" %8s %8s", "USUAL", "SLOW");
+	return phrase_format(" %8s %8s",
+	                     format_duration((row->ns - row->slow_ns) /
+	                                     (double)(calls->steps - calls->slow_steps))
+	                             .text,
+	                     format_duration(row->slow_ns / (double)calls->slow_steps).text);
 }
 
 static void print_outline(const struct study *study)
@@ -119,15 +147,17 @@ static void print_outline(const struct study *study)
 	if (!calls || outline.n_rows < 2)
 		return;
 
-	printf("\nA step by its calls, in %ju samples\n  %6s  %s\n", (uintmax_t)calls->samples,
-	       "SHARE", "CALL");
+	printf("\nA step by its calls, in %ju samples\n  %6s%s  %s\n", (uintmax_t)calls->samples,
+	       "SHARE", words_times(calls, NULL).text, "CALL");
 	FOREACH(row, outline.rows, outline.n_rows) {
 		struct phrase place = phrase_fit(words_line(&row->place).text, 24);
 		struct phrase name = phrase_format("%*s%s", 2 * (int)MIN(row->depth, 8), "",
 		                                   words_row(row).text);
-		int columns = TEXT_COLUMNS - 10 - (*place.text ? (int)strlen(place.text) + 2 : 0);
+		struct phrase times = words_times(calls, row);
+		int columns = TEXT_COLUMNS - 10 - (int)strlen(times.text) -
+		              (*place.text ? (int)strlen(place.text) + 2 : 0);
 
-		printf("  %6s  %s%s%s\n", format_percent(row->share).text,
+		printf("  %6s%s  %s%s%s\n", format_percent(row->share).text, times.text,
 		       (*place.text ? phrase_pad : phrase_fit)(name.text, columns).text,
 		       *place.text ? "  " : "", place.text);
 	}
@@ -232,20 +262,26 @@ static void print_members(const char *title, const struct balance *balance)
 		shown++;
 	}
 	print_more(balance->n_members, shown);
+	print_hanging("  ", words_balance(balance).text);
 }
 
 static void print_alerts(const struct run_process *process)
 {
-	if (process->n_alerts > 0)
-		puts("\nAlerts");
-	FOREACH(alert, process->alerts, MIN(process->n_alerts, ALERTS_SHOWN))
+	size_t n = 0;
+
+	FOREACH(alert, process->alerts, process->n_alerts) {
+		if (!alert_matters(process, &alert->event) || n++ >= ALERTS_SHOWN)
+			continue;
+		if (n == 1)
+			puts("\nAlerts");
 		print_hanging(
 			phrase_format(
 				"  %10s  ",
 				format_duration(alert->event.time_ns - process->job->first_ns).text)
 				.text,
 			words_alert(&alert->event).text);
-	print_more(process->n_alerts, ALERTS_SHOWN);
+	}
+	print_more(n, ALERTS_SHOWN);
 }
 
 static void print_study(const struct run *run, const struct study *study)
@@ -266,6 +302,7 @@ static void print_study(const struct run *run, const struct study *study)
 		                                              reason ? ": " : "", reason ?: "")
 		                                        .text);
 	}
+	print_resident(process);
 	print_findings(study);
 	if (study->loop)
 		print_patterns(&study->slow);
@@ -282,7 +319,14 @@ static void print_study(const struct run *run, const struct study *study)
 
 void summary_print(const struct run *run, const struct studies *studies)
 {
+	struct verdict_lines verdict;
 	size_t processes = 0;
+
+	words_verdict(studies, &verdict);
+	FOREACH(line, verdict.lines, verdict.n)
+		puts(phrase_fit(line->text, TEXT_COLUMNS).text);
+	if (verdict.n > 0)
+		putchar('\n');
 
 	FOREACH(job, run->jobs, run->n_jobs)
 		processes += (*job)->n_started;

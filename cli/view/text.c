@@ -108,13 +108,18 @@ static double slowest_ns(const struct run_step *steps, size_t n)
 	return most;
 }
 
-struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int columns)
+const char *text_level(double share)
 {
 	static const char *const bars[2][8] = {
 		{ "_", "_", ".", "-", "=", "+", "*", "#" },
 		{ "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" },
 	};
-	bool unicode = streq(nl_langinfo(CODESET), "UTF-8");
+
+	return bars[streq(nl_langinfo(CODESET), "UTF-8")][(int)(7.49 * fmin(fmax(share, 0), 1))];
+}
+
+struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int columns)
+{
 	size_t width = MIN(n, (size_t)MIN(columns, TEXT_COLUMNS));
 	double top_ns = slowest_ns(steps, n), bottom_ns = INFINITY;
 	struct phrase phrase = { "" };
@@ -128,9 +133,7 @@ struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int colum
 	for (size_t i = 0; i < width; i++) {
 		size_t from = i * n / width, to = (i + 1) * n / width;
 
-		at = stpcpy(
-			at,
-			bars[unicode][(int)(7.49 * slowest_ns(steps + from, to - from) / top_ns)]);
+		at = stpcpy(at, text_level(slowest_ns(steps + from, to - from) / top_ns));
 	}
 	return phrase;
 }

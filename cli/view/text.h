@@ -29,6 +29,9 @@ void print_hanging(const char *head, const char *text);
 struct formatted format_duration_change(double ns);
 struct formatted format_percent_change(double fraction);
 
+/* One character, as high as a share of the line. */
+const char *text_level(double share);
+
 /* Durations as bars that stand on zero: one column for each share of the steps, its slowest. */
 struct run_step;
 struct phrase phrase_sparkline(const struct run_step *steps, size_t n, int columns);

@@ -96,10 +96,12 @@ static int worker_run(struct worker *worker, struct session *session)
 
 		if (!fds[0].revents)
 			session_dispatch(session);
-		else if (recv(WORKER_FD, reason, sizeof(reason) - 1, 0) > 0)
-			session_stop(session, reason);
-		else
+		else if (recv(WORKER_FD, reason, sizeof(reason) - 1, 0) <= 0)
 			return EXIT_FAILURE;
+		else if (*reason == WORKER_STACKS)
+			session_ask_stacks(session);
+		else
+			session_stop(session, reason);
 	}
 }
 

@@ -3,7 +3,8 @@
 
 /*
  * A worker is the program WORKER_NAME, run with a SOCK_SEQPACKET socket as WORKER_FD.
- * The broker sends a worker_setup with the gate's socket, and later at most the reason to stop.
+ * The broker sends a worker_setup with the gate's socket, later WORKER_STACKS at any time, and
+ * at last the reason to stop.
  * Each message of the worker's is text of up to EVENT_SIZE_MAX bytes, and one of:
  *
  *   whole lines of events
@@ -19,6 +20,7 @@
 #define WORKER_FD 3
 #define WORKER_ALIVE '.'
 #define WORKER_FAILED '!'
+#define WORKER_STACKS '?'
 
 struct worker_setup {
 	struct job_options options;

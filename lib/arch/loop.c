@@ -144,6 +144,7 @@ static void count(const struct instruction *instruction, struct plan *plan)
 	plan->mix.vector += instruction->mix.vector;
 	plan->mix.multiplies += instruction->mix.multiplies;
 	plan->mix.adds += instruction->mix.adds;
+	plan->mix.singles += instruction->mix.singles;
 	plan->mix.memory += instruction->mix.memory;
 	plan->spins |= instruction->pauses;
 }

@@ -79,6 +79,7 @@ void plan_run(const struct plan *plan, const uint64_t *registers, struct sample 
 			.read = step->read,
 			.write = step->write,
 			.stride = step->stride,
+			.real = step->real,
 		};
 	}
 }

@@ -39,7 +39,8 @@ struct plan_step {
 	uint8_t stride : 2;
 	bool read : 1;
 	bool write : 1;
-	uint8_t result;
+	uint8_t result : 7;
+	bool real : 1; /* an access of floating-point numbers */
 	uint8_t a;
 	uint8_t b;
 	uint8_t scale;

@@ -3,7 +3,9 @@
 #include "analysis/account/account.h"
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
+#include "analysis/health/exertion.h"
 #include "analysis/health/stall.h"
+#include "analysis/health/supply.h"
 #include "analysis/memory/origins.h"
 #include "analysis/memory/survey.h"
 #include "analysis/phase/calls.h"
@@ -65,6 +67,7 @@ struct recent {
 struct analysis {
 	struct job_context *job;
 	pid_t pid;
+	pid_t ppid;
 	struct image *image;
 	struct event_sink sink;
 
@@ -79,6 +82,8 @@ struct analysis {
 	struct account *account;
 	struct tally *tally; /* NULL without counters */
 	struct stall *stall;
+	struct supply *supply; /* NULL until it is needed */
+	struct exertion exertion;
 	struct apply *apply;
 	struct hindrances hindrances;
 	struct hotspots hotspots;
@@ -91,10 +96,12 @@ struct analysis {
 	uint64_t parent_samples; /* when it was forked */
 	uint64_t n_samples;
 	uint64_t cpu_ns;
+	uint64_t collector_ns;
 	uint64_t last_sample_ns;
-	struct recent recent; /* with that of its forks */
-	bool bystander;       /* and without a loop */
-	bool had_loop;        /* at the last tick */
+	uint64_t subnormal_ns; /* when the first such operand was seen */
+	struct recent recent;  /* with that of its forks */
+	bool bystander;        /* and without a loop */
+	bool had_loop;         /* at the last tick */
 	struct demand demand;
 	uint64_t steps_heard;
 	uint64_t steps_at_once; /* of late: a count that is read tells of several */
@@ -142,6 +149,7 @@ struct analysis *analysis_new(struct job_context *job, pid_t pid,
 	*analysis = (struct analysis){
 		.job = job,
 		.pid = pid,
+		.ppid = (pid_t)process->ppid,
 		.image = image,
 		.sink = { forward_event, analysis },
 		.reporter = { .ids = &job->ids,
@@ -181,6 +189,7 @@ void analysis_free(struct analysis *analysis)
 	tally_free(analysis->tally);
 	apply_free(analysis->apply);
 	stall_free(analysis->stall);
+	supply_free(analysis->supply);
 	reads_done(&analysis->reads);
 	origins_done(&analysis->origins);
 	backlog_done(&analysis->backlog);
@@ -229,16 +238,21 @@ void analysis_sample(struct analysis *analysis, const struct sample *sample,
 
 	analysis->n_samples++;
 	analysis->cpu_ns += sample->weight_ns;
+	analysis->collector_ns += sample->collecting ? sample->weight_ns : 0;
 	analysis->unticked_cpu_ns += sample->weight_ns;
 	analysis->last_sample_ns = sample->time_ns;
 	hindrances_sample(&analysis->hindrances, sample->weight_ns, analysis->job->starved);
 	analysis_credit(analysis, sample);
 	named = *sample;
 	named.call = stack ? calls_add(&analysis->calls, stack) : NULL;
+	named.faulting = origins_is_fault(&analysis->origins, sample);
+	if (sample->subnormal && !analysis->subnormal_ns)
+		analysis->subnormal_ns = sample->time_ns;
 	backlog_add(&analysis->backlog, &named);
 	origins_sample(&analysis->origins, &named, stack);
 	account_sample(analysis->account, sample);
-	stall_sample(analysis->stall, sample);
+	stall_sample(analysis->stall, &named);
+	exertion_sample(&analysis->exertion, sample);
 	hotspots_sample(&analysis->hotspots, sample, stack);
 	detectors_sample(analysis->detectors, sample, stack);
 }
@@ -313,6 +327,7 @@ static void close_step(void *context, const struct step *bounds)
 	event_emit(&analysis->sink, &event);
 
 	stall_step(analysis->stall, step);
+	exertion_step(&analysis->exertion, step);
 	course_step(analysis->course, step, &event.iteration);
 	reads_forget(&analysis->reads, step->end_ns);
 	if (!step->takes_turns)
@@ -325,6 +340,12 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 {
 	if (record->type == RECORD_HINDRANCE) {
 		hindrances_record(&analysis->hindrances, record);
+		return;
+	}
+
+	if (record->type == RECORD_FOOTPRINT) {
+		event_emit(&analysis->sink, &(struct event){ .type = EVENT_FOOTPRINT,
+		                                             .footprint = record->footprint });
 		return;
 	}
 
@@ -381,7 +402,8 @@ static void demand_for_folding(const struct analysis *analysis, const struct lin
 		return;
 
 	/* A loop that replaces another has only its new boundary to learn. */
-	if (now_ns < MAX(line->first_found_ns + learning_ns, line->found_ns + learning_ns / 2)) {
+	if (now_ns < MAX(line->first_found_ns + learning_ns, line->found_ns + learning_ns / 2) ||
+	    (analysis->subnormal_ns && now_ns < analysis->subnormal_ns + FOLD_NS)) {
 		rate_hz = FOLD_HZ;
 		demand->urgency = MAX(demand->urgency, URGENCY_LEARNING);
 	}
@@ -520,6 +542,31 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 	return demand;
 }
 
+struct condition analysis_condition(const struct analysis *analysis, uint64_t now_ns)
+{
+	struct condition condition = {
+		.image = analysis->image,
+		.ppid = analysis->ppid,
+		.held = account_hold(analysis->account),
+	};
+
+	stall_describe(analysis->stall, &condition);
+	exertion_describe(&analysis->exertion, now_ns, &condition);
+	condition.waits &= analysis->had_loop;
+	return condition;
+}
+
+bool analysis_look(struct analysis *analysis, const struct look *look)
+{
+	const struct condition *condition = look_process(look, analysis->pid);
+
+	if (!condition || !condition->waits)
+		return false;
+	analysis->supply = analysis->supply ?: supply_new();
+	return analysis->supply &&
+	       supply_look(analysis->supply, look, analysis->pid, &analysis->sink);
+}
+
 bool analysis_status_due(struct analysis *analysis, uint64_t now_ns)
 {
 	bool tracking = analysis->activity == ACTIVITY_TRACKING;
@@ -558,6 +605,7 @@ static void emit_state(struct analysis *analysis, enum event_type type, const st
 	                (resting ? phases_count(resting->phases) : 0);
 	status.score = &score;
 	status.samples = analysis->n_samples;
+	status.collector_ns = analysis->collector_ns;
 	status.profile = profile;
 	status.n_profile = phases_profile(course->phases, profile, PROFILE_PHASES);
 	for (size_t i = 0; analysis->tally && i < status.n_profile; i++)
@@ -592,5 +640,6 @@ void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct ev
 	if (analysis->resting)
 		call_tree_emit(&analysis->resting->tree, analysis->image, &analysis->sink);
 	call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
+	supply_flush(analysis->supply, &analysis->sink);
 	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

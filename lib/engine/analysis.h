@@ -6,6 +6,7 @@
  * a detector gives a boundary; the step that this closes goes to each analyser in turn.
  */
 
+#include "analysis/health/look.h"
 #include "analysis/loop/detectors.h"
 #include "engine/engine.h"
 #include "engine/hindrance.h"
@@ -61,6 +62,11 @@ void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
 struct demand analysis_tick(struct analysis *analysis, const struct analysis *parent,
                             uint64_t now_ns, const struct busiest *busiest,
                             const struct marker_budget *budget);
+
+struct condition analysis_condition(const struct analysis *analysis, uint64_t now_ns);
+
+/* Returns whether its steps are often blocked, and it has helpers that they may wait for. */
+bool analysis_look(struct analysis *analysis, const struct look *look);
 
 /* Whether a `status` event is due, which it then is not for a while. */
 bool analysis_status_due(struct analysis *analysis, uint64_t now_ns);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "engine/analysis.h"
 #include "engine/budget.h"
+#include "engine/lookout.h"
 #include "util/clock.h"
 #include "util/text.h"
 #include <errno.h>
@@ -14,6 +15,9 @@
 /* The rate changes only by more than this factor, and falls at most so often. */
 #define RATE_STEP 1.2
 #define RATE_HOLD_NS (500 * NS_PER_MS)
+
+/* While running threads are wanted for a look. */
+#define LOOK_RATE_HZ 1000.0
 
 /* At a lower rate, a search may fail for that alone. */
 #define STARVED_HZ 15.0
@@ -40,6 +44,7 @@ struct engine {
 	struct busiest departed; /* of the processes that have just ended */
 	uint64_t departed_ns;
 	struct budget budget;
+	struct lookout lookout;
 	struct event_end totals;
 	struct event_ending ending; /* of the first process */
 
@@ -49,6 +54,7 @@ struct engine {
 	double asked_hz;
 	double rate_hz;
 	bool stacks;
+	bool looking; /* the rate is that of a look */
 	uint64_t rate_set_ns;
 
 	uint64_t missing[GAP_SLOW_READER]; /* by reason, since the last `gap` */
@@ -124,6 +130,7 @@ int engine_new(const struct engine_config *config, struct engine **ret)
 	engine->now_ns = config->time_ns;
 	engine->rate_hz = NAN;
 	engine->analyses = MAP_OF(struct analysis *);
+	engine->lookout = (struct lookout){ .job = &engine->job, .analyses = &engine->analyses };
 	text_copy(engine->job_id, sizeof(engine->job_id), config->job_id);
 	budget_init(&engine->budget, config->options->budget);
 
@@ -137,6 +144,7 @@ void engine_free(struct engine *engine)
 	if (!engine)
 		return;
 
+	lookout_done(&engine->lookout);
 	MAP_FOREACH(struct analysis *, analysis, &engine->analyses)
 		analysis_free(*analysis);
 	map_done(&engine->analyses);
@@ -191,6 +199,8 @@ int engine_process(struct engine *engine, uint64_t time_ns, pid_t pid,
 	struct analysis *analysis, **slot;
 
 	advance(engine, time_ns);
+	lookout_lose(&engine->lookout, pid, process->ending && process->ending->exit_code != 0,
+	             engine->now_ns);
 	end_analysis(engine, pid);
 	stamp_event(engine,
 	            &(struct event){ .type = EVENT_PROCESS, .pid = pid, .process = *process });
@@ -218,8 +228,11 @@ void engine_sample(struct engine *engine, pid_t pid, const struct sample *sample
 	struct analysis *analysis = find_analysis(engine, pid), *parent;
 
 	advance(engine, sample->time_ns);
-	budget_sample(&engine->budget, sample->weight_ns, stack && stack->depth > 1);
-	if (!analysis)
+	if (!sample->inspected)
+		budget_sample(&engine->budget, sample->weight_ns, stack && stack->depth > 1);
+	if (analysis)
+		lookout_sample(&engine->lookout, sample, stack);
+	if (!analysis || sample->inspected)
 		return;
 
 	analysis_sample(analysis, sample, stack);
@@ -271,6 +284,10 @@ void engine_record(struct engine *engine, const struct record *record)
 		if (analysis)
 			analysis_read(analysis, find_parent(engine, analysis), record);
 		return;
+	case RECORD_THREAD:
+		lookout_record(&engine->lookout, record);
+		return;
+	case RECORD_FOOTPRINT:
 	case RECORD_HINDRANCE:
 	case RECORD_WAIT:
 	case RECORD_USAGE:
@@ -286,6 +303,11 @@ void engine_record(struct engine *engine, const struct record *record)
 	analysis = find_analysis(engine, record->pid);
 	if (analysis)
 		analysis_record(analysis, record);
+}
+
+void engine_ask_stacks(struct engine *engine)
+{
+	engine->lookout.asked = true;
 }
 
 void engine_advised(struct engine *engine, const struct advice_result *result)
@@ -313,7 +335,7 @@ static void emit_gaps(struct engine *engine)
 static void set_rate(struct engine *engine, double rate_hz, bool stacks, const char *reason)
 {
 	struct control *control = engine->job.control;
-	bool held = engine->now_ns - engine->rate_set_ns < RATE_HOLD_NS;
+	bool held = engine->now_ns - engine->rate_set_ns < RATE_HOLD_NS && !engine->looking;
 	struct event event = { .type = EVENT_SOURCE };
 
 	if (stacks == engine->stacks && rate_hz < RATE_STEP * engine->asked_hz &&
@@ -354,6 +376,7 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 	struct demand all = { .tick_ns = TICK_MAX_NS };
 	struct marker_budget marker_budget;
 	struct busiest busiest;
+	uint64_t look_ns;
 
 	advance(engine, now_ns);
 	if (costs)
@@ -387,9 +410,16 @@ uint64_t engine_tick(struct engine *engine, uint64_t now_ns, const struct costs 
 
 	engine->wanted_hz =
 		all.urgency != URGENCY_STEADY || all.rate_hz == 0 ? INFINITY : all.rate_hz;
-	if (engine->job.control)
+	if (!engine->job.control)
+		return engine->now_ns + all.tick_ns;
+
+	look_ns = lookout_tick(&engine->lookout, engine->now_ns);
+	if (lookout_wants_samples(&engine->lookout))
+		set_rate(engine, LOOK_RATE_HZ, true, "stacks");
+	else
 		meet_demand(engine, &all);
-	return engine->now_ns + all.tick_ns;
+	engine->looking = lookout_wants_samples(&engine->lookout);
+	return CLAMP(look_ns, engine->now_ns + 1, engine->now_ns + MAX(all.tick_ns, 1));
 }
 
 double engine_wanted_rate_hz(const struct engine *engine)
@@ -403,6 +433,7 @@ void engine_finish(struct engine *engine, uint64_t now_ns, const char *reason)
 
 	advance(engine, now_ns);
 	emit_gaps(engine);
+	lookout_finish(&engine->lookout, engine->now_ns);
 	while (engine->analyses.count > 0)
 		end_analysis(engine, (pid_t)map_key(map_next(&engine->analyses, NULL)));
 

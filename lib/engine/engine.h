@@ -46,6 +46,9 @@ void engine_sample(struct engine *engine, pid_t pid, const struct sample *sample
 /* Every record, before any filter: samples are only counted here. */
 void engine_record(struct engine *engine, const struct record *record);
 
+/* The `stack` events of all threads follow within a few ticks. It needs a control. */
+void engine_ask_stacks(struct engine *engine);
+
 void engine_advised(struct engine *engine, const struct advice_result *result);
 
 /*

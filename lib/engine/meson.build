@@ -5,6 +5,7 @@ sources = files(
   'course.c',
   'engine.c',
   'hindrance.c',
+  'lookout.c',
 )
 uses = ['analysis']
 needs = []

@@ -14,12 +14,38 @@ struct event_call {
 	bool own; /* it is the user's code, and no library's */
 	uint64_t phase;
 	uint64_t cpu_ns;
+
+	/* Parts of that. */
+	uint64_t late_ns; /* with each moment weighted by how far the steps had come, from 0 to 1 */
+	uint64_t slow_ns; /* in the slow steps */
+	uint64_t fault_ns;
+	uint64_t interpreter_ns;
+	uint64_t collector_ns;
 };
+
+/* The call that has been seen most with subnormal operands. */
+struct event_subnormals {
+	uint64_t call;
+	uint64_t since;      /* the steps before the first were seen */
+	uint64_t earlier_ns; /* the call's time in those */
+	uint64_t later_ns;
+	uint64_t samples; /* of the later time */
+	uint64_t seen;    /* of those, with such an operand */
+};
+
+/* A step is slow here if it takes so many times the usual. */
+#define CALLS_SLOW_FACTOR 1.5
 
 struct event_calls {
 	uint64_t loop;
 	uint64_t steps;
 	uint64_t samples;
+	uint64_t slow_steps;
+	uint64_t sample_ns;  /* what a sample stands for, as a mean by weight */
+	uint64_t cpu_ns;     /* this and the next two also count samples without a stack */
+	uint64_t numeric_ns; /* in native loops with floating-point arithmetic */
+	uint64_t collector_ns;
+	const struct event_subnormals *subnormals;
 	const struct event_call *calls;
 	size_t n_calls;
 };

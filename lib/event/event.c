@@ -16,6 +16,11 @@ const char *const event_type_names[] = {
 	[EVENT_PRESSURE] = "pressure",
 	[EVENT_MEMORY] = "memory",
 	[EVENT_CALLS] = "calls",
+	[EVENT_FOOTPRINT] = "footprint",
+	[EVENT_STACK] = "stack",
+	[EVENT_STANDSTILL] = "standstill",
+	[EVENT_SUPPLY] = "supply",
+	[EVENT_FINDING] = "finding",
 	[EVENT_GAP] = "gap",
 	[EVENT_STATUS] = "status",
 	[EVENT_SUMMARY] = "summary",
@@ -57,6 +62,11 @@ const struct field *event_fields(enum event_type type)
 		[EVENT_END] = event_end_fields,
 		[EVENT_MEMORY] = event_memory_fields,
 		[EVENT_CALLS] = event_calls_fields,
+		[EVENT_FOOTPRINT] = event_footprint_fields,
+		[EVENT_STACK] = event_stack_fields,
+		[EVENT_STANDSTILL] = event_standstill_fields,
+		[EVENT_SUPPLY] = event_supply_fields,
+		[EVENT_FINDING] = event_finding_fields,
 	};
 
 	return tables[type];

@@ -6,8 +6,10 @@
 #include "event/action.h"
 #include "event/alert.h"
 #include "event/calls.h"
+#include "event/finding.h"
 #include "event/job.h"
 #include "event/pressure.h"
+#include "event/stack.h"
 
 #define EVENT_FORMAT 1
 
@@ -29,6 +31,11 @@ enum event_type {
 	EVENT_PRESSURE,
 	EVENT_MEMORY,
 	EVENT_CALLS,
+	EVENT_FOOTPRINT,
+	EVENT_STACK,
+	EVENT_STANDSTILL,
+	EVENT_SUPPLY,
+	EVENT_FINDING,
 	EVENT_GAP,
 	EVENT_STATUS,
 	EVENT_SUMMARY,
@@ -59,6 +66,11 @@ struct event {
 		struct event_end end;
 		struct event_memory memory;
 		struct event_calls calls;
+		struct event_footprint footprint;
+		struct event_stack stack;
+		struct event_standstill standstill;
+		struct event_supply supply;
+		struct event_finding finding;
 	};
 };
 

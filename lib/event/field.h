@@ -13,6 +13,7 @@ enum field_type {
 	FIELD_BOOL,       /* bool */
 	FIELD_FLAG,       /* bool, left out when false */
 	FIELD_COUNT,      /* uint64_t */
+	FIELD_SOME,       /* uint64_t, left out when 0 */
 	FIELD_ID,         /* uint64_t; 0 is null */
 	FIELD_ORDINAL,    /* int64_t; negative is null */
 	FIELD_REAL,       /* double; NaN is null */

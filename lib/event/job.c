@@ -106,6 +106,7 @@ const struct field event_status_fields[] = {
 	FIELD(steal, REAL),
 	FIELD(samples, COUNT),
 	FIELD(cpu_ns, COUNT),
+	FIELD(collector_ns, SOME),
 	FIELD(rate_hz, REAL),
 	FIELD(overhead, REAL),
 	FIELD(recent_overhead, REAL),

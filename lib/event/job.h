@@ -103,6 +103,7 @@ struct event_status {
 	double steal; /* the share of the machine's busy time that its hypervisor has taken */
 	uint64_t samples;
 	uint64_t cpu_ns;
+	uint64_t collector_ns; /* of that: collecting garbage */
 	double rate_hz;
 	double overhead; /* of the whole job so far */
 	double recent_overhead;

@@ -15,10 +15,7 @@ const char *const loop_method_names[] = {
 
 #define SELF struct event_frame
 const struct field event_frame_fields[] = {
-	FIELD(function, STRING),
-	FIELD(file, STRING),
-	FIELD(line, ID),
-	{ 0 },
+	FIELD(function, STRING), FIELD(file, STRING), FIELD(line, ID), FIELD(own, FLAG), { 0 },
 };
 #undef SELF
 

@@ -22,6 +22,7 @@ struct event_frame {
 	const char *function;
 	const char *file;
 	uint64_t line;
+	bool own; /* it is the user's code, and no library's */
 };
 
 struct event_loop {

@@ -145,6 +145,8 @@ static bool is_left_out(enum field_type type, const void *member)
 	switch (type) {
 	case FIELD_FLAG:
 		return !*(const bool *)member;
+	case FIELD_SOME:
+		return *(const uint64_t *)member == 0;
 	case FIELD_ENUM:
 		return *(const unsigned *)member == 0;
 	case FIELD_STRING:

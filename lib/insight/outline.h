@@ -13,7 +13,9 @@ struct outline_row {
 	unsigned depth;
 	const struct event_call *first;
 	const struct event_call *last;
-	double share;             /* of the sampled CPU time */
+	double share; /* of the sampled CPU time */
+	double ns;
+	double slow_ns;           /* of that */
 	struct event_frame place; /* of the last in the user's code: where it is called, or works */
 };
 
@@ -26,7 +28,6 @@ struct outline {
 struct where {
 	struct event_frame frames[WHERE_FRAMES_MAX];
 	size_t n;
-	size_t own; /* the first that is the user's; `n` if none is */
 };
 
 /* `calls` may be NULL. Lesser parts than `least` are left out. */
@@ -37,3 +38,20 @@ void where_of_call(const struct event_calls *calls, const struct event_call *cal
 
 /* The call in which a phase spends most, or NULL. */
 const struct event_call *calls_of_phase(const struct event_calls *calls, uint64_t phase);
+
+/*
+ * The call that is most to blame, by a weight for each that leaves out its callees. NULL where the
+ * weights add up to nothing, or without `calls`. `ret_total` may be NULL.
+ */
+const struct event_call *calls_blame(const struct event_calls *calls, const double *weights,
+                                     double *ret_total);
+
+/* The same by one of the times in struct event_call. */
+const struct event_call *calls_blame_for(const struct event_calls *calls, size_t offset,
+                                         double *ret_total);
+
+/* It ends in the user's code where there is any. */
+void where_of_frames(const struct event_frame *frames, size_t n, struct where *ret);
+
+/* The user's innermost frame, or else the innermost; NULL for none. */
+const struct event_frame *where_place(const struct event_frame *frames, size_t n);

@@ -10,6 +10,8 @@
 #define SPANS_MAX 262144
 #define SPANS_BOUNDED 8192 /* where steps are limited too */
 #define ALERTS_MAX 1024
+#define FOOTPRINTS_MAX 512
+#define FINDINGS_MAX 64
 
 static int set_text(char **member, const char *text)
 {
@@ -72,6 +74,9 @@ void run_process_free(struct run_process *process)
 		event_parser_done(&alert->parser);
 	FOREACH(action, process->actions, ELEMENTSOF(process->actions))
 		event_parser_done(&action->verdict.parser);
+	FOREACH(finding, process->findings, process->n_findings)
+		event_parser_done(&finding->parser);
+	event_parser_done(&process->kept_supply.parser);
 	event_parser_done(&process->kept_status.parser);
 	event_parser_done(&process->kept_memory.parser);
 	map_done(&process->loop_by_id);
@@ -81,6 +86,8 @@ void run_process_free(struct run_process *process)
 	free(process->spans);
 	free(process->regions);
 	free(process->alerts);
+	free(process->findings);
+	free(process->footprints);
 	free(process->command);
 	free(process->name);
 	free(process);
@@ -274,6 +281,44 @@ static int add_action(struct run_process *process, const struct event *event)
 	return run_keep(&action->verdict, event) ?: add_alert(process, event);
 }
 
+static int add_footprint(struct run_process *process, const struct event *event)
+{
+	struct run_footprint *items = process->footprints;
+	size_t n = process->n_footprints;
+
+	if (n == FOOTPRINTS_MAX) {
+		n /= 2;
+		for (size_t i = 1; i < n; i++)
+			items[i] = items[2 * i];
+		process->footprints_apart_ns = less_by(event->time_ns, items->time_ns) / n;
+	}
+	n -= n > 1 && items[n - 1].time_ns < items[n - 2].time_ns + process->footprints_apart_ns;
+	if (ARRAY_RESERVE(process->footprints, process->footprints_capacity, n + 1) < 0)
+		return -ENOMEM;
+
+	process->footprints[n] = (struct run_footprint){ event->time_ns, event->footprint };
+	process->n_footprints = n + 1;
+	if (event->footprint.limit)
+		process->headroom = event->footprint;
+	return 0;
+}
+
+static int add_finding(struct run_process *process, const struct event *event)
+{
+	size_t at = 0;
+
+	while (at < process->n_findings &&
+	       !streq(process->findings[at].event.finding.finding, event->finding.finding))
+		at++;
+	if (!process->job->replayed || at == FINDINGS_MAX)
+		return 0;
+	if (ARRAY_RESERVE(process->findings, process->findings_capacity, at + 1) < 0)
+		return -ENOMEM;
+	if (at == process->n_findings)
+		process->findings[process->n_findings++] = (struct run_kept){ 0 };
+	return run_keep(&process->findings[at], event);
+}
+
 static int describe(struct run_process *process, const struct event_process *event)
 {
 	process->exited |= event->state == PROCESS_EXIT;
@@ -324,6 +369,15 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 		return add_action(process, event);
 	case EVENT_CALLS:
 		return add_calls(process, event);
+	case EVENT_FOOTPRINT:
+		return add_footprint(process, event);
+	case EVENT_FINDING:
+		return add_finding(process, event);
+	case EVENT_SUPPLY:
+		process->supply = run_keep(&process->kept_supply, event) < 0
+		                          ? NULL
+		                          : &process->kept_supply.event.supply;
+		return process->supply ? 0 : -ENOMEM;
 	case EVENT_MEMORY:
 		process->memory = run_keep(&process->kept_memory, event) < 0
 		                          ? NULL

@@ -13,6 +13,11 @@
 /* mpirun, which relays output once a step, uses under a hundredth of the CPU time of a rank. */
 #define DWARF_RATIO 20
 
+#define STACKS_MAX 16384
+
+/* A script may start millions of processes. */
+#define PRUNE_PROCESSES 256
+
 int run_keep(struct run_kept *kept, const struct event *event)
 {
 	CLEANUP(buffer_done) struct buffer line = { 0 };
@@ -40,8 +45,17 @@ char *run_join_words(const char *const *words, size_t n)
 	return text.failed ? NULL : TAKE_PTR(text.data);
 }
 
+static void job_drop_stacks(struct run_job *job)
+{
+	FOREACH(kept, job->stacks, job->n_stacks)
+		event_parser_done(&kept->parser);
+	job->n_stacks = 0;
+}
+
 static void job_free(struct run_job *job)
 {
+	job_drop_stacks(job);
+	free(job->stacks);
 	FOREACH(process, job->processes, job->n_processes)
 		run_process_free(*process);
 	free(job->processes);
@@ -61,7 +75,9 @@ void run_done(struct run *run)
 		job_free(*job);
 	free(run->jobs);
 	map_done(&run->job_by_id);
-	*run = (struct run){ .max_steps = run->max_steps, .thins = run->thins };
+	*run = (struct run){ .max_steps = run->max_steps,
+		             .thins = run->thins,
+		             .prunes = run->prunes };
 }
 
 static uint64_t job_key(const char *id)
@@ -106,7 +122,7 @@ void run_job_prune(struct run_job *job)
 			map_remove(&job->process_by_pid, (*process)->pid);
 		run_process_free(*process);
 	}
-	job->n_processes = kept;
+	job->n_processes = job->n_pruned = kept;
 }
 
 static struct run_job *job_new(const struct event *event)
@@ -123,6 +139,7 @@ static struct run_job *job_new(const struct event *event)
 		.start = &job->kept_start.event.start,
 		.rate_hz = NAN,
 		.first_ns = event->time_ns,
+		.replayed = event->replay,
 		.process_by_pid = MAP_OF(struct run_process *),
 		.seen = MAP_OF(uint64_t),
 	};
@@ -211,6 +228,31 @@ static int job_change_source(struct run_job *job, const struct event *event)
 	return 0;
 }
 
+static int job_add_stack(struct run_job *job, const struct event *event)
+{
+	struct run_kept kept = { 0 };
+
+	if (job->standstill.fatal)
+		return 0;
+	if (job->n_stacks > 0 && job->stacks->event.stack.snapshot != event->stack.snapshot)
+		job_drop_stacks(job);
+	if (job->n_stacks == STACKS_MAX)
+		return 0;
+	if (ARRAY_RESERVE(job->stacks, job->stacks_capacity, job->n_stacks + 1) < 0 ||
+	    run_keep(&kept, event) < 0)
+		return -ENOMEM;
+	job->stacks[job->n_stacks++] = kept;
+	return 0;
+}
+
+static void job_note_standstill(struct run_job *job, const struct event *event)
+{
+	if (job->standstill.fatal)
+		return;
+	job->standstill = event->standstill;
+	job->standstill_ns = event->time_ns;
+}
+
 /* An exec ends one analysis and begins another, and a pid may come again after an exit. */
 static bool begins_analysis(const struct run_process *process, const struct event *event)
 {
@@ -270,12 +312,21 @@ int run_add(struct run *run, const struct event *event)
 	case EVENT_GAP:
 		job->gaps[event->gap.reason] += event->gap.count;
 		return 0;
+	case EVENT_STACK:
+		return job_add_stack(job, event);
+	case EVENT_STANDSTILL:
+		job_note_standstill(job, event);
+		return 0;
 	case EVENT_END:
 		r = run_keep(&job->kept_end, event);
 		if (r == 0)
 			job->end = &job->kept_end.event.end;
 		return r;
 	default:
+		if (run->prunes && job->n_processes > job->n_pruned + PRUNE_PROCESSES)
+			run_job_prune(job);
+		job->standstill.fatal &=
+			event->type != EVENT_LOOP || event->loop.state != LOOP_FOUND;
 		run->latest_process = process = ensure_process(job, event);
 		return process ? run_process_add(process, event, run) : -ENOMEM;
 	}

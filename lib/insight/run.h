@@ -121,6 +121,11 @@ struct run_action {
 	struct run_kept verdict; /* the latest event that is not about a single range */
 };
 
+struct run_footprint {
+	uint64_t time_ns;
+	struct event_footprint size;
+};
+
 struct run_process {
 	struct run_job *job;
 	uint64_t pid;
@@ -152,7 +157,17 @@ struct run_process {
 
 	struct run_action actions[ACTION_KIND_DEMOTE + 1];
 	const struct event_memory *memory; /* the latest, or NULL */
+	const struct event_supply *supply; /* the same */
+	struct run_footprint *footprints;  /* thinned evenly, but for the latest */
+	size_t n_footprints;
+	struct event_footprint headroom; /* the latest that has a limit */
+	struct run_kept *findings; /* the latest of each kind, of a job that began in a replay */
+	size_t n_findings;
 
+	struct run_kept kept_supply;
+	size_t footprints_capacity;
+	size_t findings_capacity;
+	uint64_t footprints_apart_ns;
 	struct run_kept kept_status;
 	struct run_kept kept_memory;
 	struct map loop_by_id;
@@ -184,7 +199,16 @@ struct run_job {
 	                   */
 	size_t n_looping; /* of those, the ones that made steps */
 	size_t n_stalls;
+	bool replayed; /* it began in a daemon's replay, and so may lack much of its past */
 
+	/* These are the latest, or those with which a process failed. */
+	struct event_standstill standstill;
+	uint64_t standstill_ns;
+	struct run_kept *stacks;
+	size_t n_stacks;
+
+	size_t stacks_capacity;
+	size_t n_pruned; /* processes that the last pruning left */
 	struct run_kept kept_start;
 	struct run_kept kept_source;
 	struct run_kept kept_end;
@@ -196,7 +220,8 @@ struct run_job {
 /* Start from zeros. */
 struct run {
 	size_t max_steps; /* of a loop: beyond it the older half is dropped; 0 keeps all */
-	bool thins; /* drop a random half instead, so that the rest stands for the whole run */
+	bool thins;  /* drop a random half instead, so that the rest stands for the whole run */
+	bool prunes; /* forget processes that have ended, in lots */
 	struct run_job **jobs; /* in order of appearance */
 	size_t n_jobs;
 	uint64_t broken_lines; /* that the reader left out */

@@ -127,6 +127,8 @@ static int find_patterns(struct slow_steps *slow)
 		     i++)
 			if (add_occurrence(slow, step, &reasons[i]) < 0)
 				return -ENOMEM;
+		if (n > 0)
+			slow_steps_pattern(slow, reasons)->n_led++;
 	}
 	FOREACH(pattern, slow->patterns, slow->n_patterns)
 		if (finish_pattern(pattern, &baseline->pace) < 0)

@@ -9,6 +9,7 @@
 struct pattern {
 	struct reason reason; /* its time is the median, its amount the mean, its samples the sum */
 	size_t n_steps;
+	size_t n_led; /* of those, the ones to which it added most */
 	double total_ns;
 	double every; /* the usual distance between them, in steps, or NaN */
 	bool routine; /* the program does this by itself, time and again */

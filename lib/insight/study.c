@@ -94,7 +94,7 @@ int study_init(struct study *study, const struct run *run, const struct run_proc
 	const struct pace *pace = &study->slow.baseline.pace;
 	int n;
 
-	*study = (struct study){ .process = process, .loop = loop };
+	*study = (struct study){ .run = run, .process = process, .loop = loop };
 	if (loop && loop->n_steps > 0) {
 		const struct run_step *last = &loop->steps[loop->n_steps - 1];
 

@@ -3,7 +3,7 @@
 
 /* All that a report says of one program: a process, with the ranks that run in step with it. */
 
-#include "insight/findings.h"
+#include "insight/findings/findings.h"
 #include "insight/forecast/eta.h"
 #include "insight/outline.h"
 #include "insight/slow.h"
@@ -16,6 +16,7 @@ struct study_phase {
 };
 
 struct study {
+	const struct run *run;
 	const struct run_process *process;
 	const struct run_loop *loop; /* NULL if none was found; then `slow` is empty */
 	uint64_t iterations; /* since the attach, also those whose events are no longer at hand */

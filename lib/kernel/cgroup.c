@@ -28,6 +28,15 @@ static const struct hierarchy freezers[] = {
 	{ "0::", "/sys/fs/cgroup", "cgroup.events" },
 };
 
+/* Each file starts with a digit where there is a limit. */
+static const struct hierarchy memories[] = {
+	{ ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes" },
+	{ "0::", "/sys/fs/cgroup", "memory.max" },
+};
+
+/* Version 1 gives nearly 2^63 for none. */
+#define MEMORY_LIMIT_MAX (UINT64_C(1) << 60)
+
 static const struct hierarchy accounts[] = {
 	{ ":memory:", "/sys/fs/cgroup/memory", "cgroup.procs" },
 	{ ":blkio:", "/sys/fs/cgroup/blkio", "cgroup.procs" },
@@ -142,6 +151,49 @@ bool cgroup_is_frozen(pid_t pid)
 			return true;
 	}
 	return false;
+}
+
+static uint64_t read_headroom(const struct hierarchy *hierarchy, const char *group, size_t length)
+{
+	CLEANUP(closep) int fd = -1;
+	uint64_t limit;
+	char text[4096];
+
+	if (!read_file(hierarchy, group, length, text, sizeof(text)) ||
+	    !isdigit((unsigned char)text[0]))
+		return UINT64_MAX;
+	limit = strtoull(text, NULL, 10);
+	fd = limit < MEMORY_LIMIT_MAX ? open_file(hierarchy, group, length, "memory.stat") : -1;
+	if (fd < 0 || fd_read_text(fd, text, sizeof(text)) < 0)
+		return UINT64_MAX;
+
+	return less_by(limit,
+	               hierarchy == memories
+	                       ? proc_value(text, "total_rss ") + proc_value(text, "total_shmem ")
+	                       : proc_value(text, "anon ") + proc_value(text, "shmem "));
+}
+
+uint64_t cgroup_headroom_bytes(pid_t pid)
+{
+	uint64_t least = UINT64_MAX;
+	char groups[2 * PATH_MAX];
+
+	if (proc_read(pid, 0, "cgroup", groups, sizeof(groups)) <= 0)
+		return least;
+
+	FOREACH(hierarchy, memories, ELEMENTSOF(memories)) {
+		const char *group = find_group(hierarchy, groups);
+		size_t end = group ? strcspn(group, "\n") : 0;
+
+		for (size_t length = 0; group && length <= end; length++) {
+			uint64_t bytes = length == end || group[length] == '/'
+			                         ? read_headroom(hierarchy, group, length)
+			                         : UINT64_MAX;
+
+			least = MIN(least, bytes);
+		}
+	}
+	return least;
 }
 
 /* The daemon's own view of the cgroups is read-only, so it goes through that of process 1. */

@@ -27,6 +27,9 @@ uint64_t throttle_read_ns(struct throttle *throttle);
 
 bool cgroup_is_frozen(pid_t pid);
 
+/* What it may still take below its nearest memory limit, caches aside; UINT64_MAX without one. */
+uint64_t cgroup_headroom_bytes(pid_t pid);
+
 /*
  * Moves a process of ours into the groups that account for another's memory and disks. `proc_fd` is
  * that one's directory in /proc.

@@ -27,6 +27,7 @@ enum handle_kind {
 	HANDLE_MARKER,      /* a breakpoint or watchpoint in a thread */
 	HANDLE_PROC,        /* a file of enum proc_file, read-only */
 	HANDLE_IO,          /* /proc/PID/io */
+	HANDLE_THREADS,     /* a file of struct thread_entry */
 	HANDLE_MAPPED_FILE, /* an O_PATH descriptor of the file mapped at an address */
 	HANDLE_DEBUG_FILES, /* those that may hold what was stripped from that file */
 	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
@@ -39,12 +40,16 @@ enum sampler_want {
 	SAMPLER_SWITCHES = 2,
 };
 
+enum threads_want {
+	THREADS_CALLS = 1, /* which show as much as its memory does */
+};
+
 struct handle_request {
 	enum handle_kind kind;
 	pid_t pid;
 	pid_t tid; /* a thread of `pid`; equal to it where the handle is for a whole process */
 	enum proc_file file;
-	uint32_t wants; /* of a sampler: a set of enum sampler_want */
+	uint32_t wants; /* a set of enum sampler_want or threads_want */
 	uint64_t period_ns;
 	uint64_t address;
 	uint64_t end; /* of the mapping that starts there, where known: it spares a search */

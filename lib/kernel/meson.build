@@ -7,6 +7,7 @@ sources = files(
   'opener.c',
   'proc.c',
   'ring.c',
+  'threads.c',
   'advice/advice.c',
   'advice/adviser.c',
   'advice/fetcher.c',

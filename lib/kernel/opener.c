@@ -6,6 +6,7 @@
 #include "kernel/namespace.h"
 #include "kernel/probes.h"
 #include "kernel/proc.h"
+#include "kernel/threads.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include <errno.h>
@@ -188,6 +189,8 @@ static int open_kind(struct opener *opener, const struct handle_request *request
 		return reply_add(reply, open_proc(request));
 	case HANDLE_IO:
 		return reply_add(reply, proc_open(request->pid, 0, "io", O_RDONLY));
+	case HANDLE_THREADS:
+		return reply_add(reply, threads_list(request->pid, request->wants & THREADS_CALLS));
 	case HANDLE_MAPPED_FILE:
 		return reply_add(reply, open_mapped(request));
 	case HANDLE_DEBUG_FILES:

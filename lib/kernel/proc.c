@@ -23,6 +23,7 @@ enum {
 	STAT_MAJOR_FAULTS = 12,
 	STAT_USER_TICKS = 14,
 	STAT_SYSTEM_TICKS = 15,
+	STAT_START_TICKS = 22,
 	STAT_RESIDENT_PAGES = 24,
 	STAT_WAITING = 35,
 	STAT_EXIT_CODE = 52,
@@ -111,6 +112,7 @@ int proc_parse_stat(const char *text, struct proc_stat *ret)
 	}
 	*ret = (struct proc_stat){
 		.ppid = namespace_from_proc((pid_t)fields[STAT_PPID]),
+		.state = name_end[2],
 		.exiting = fields[STAT_FLAGS] & PF_EXITING,
 		.stopped = name_end[2] == 'T' || name_end[2] == 't',
 		.has_execd = !(fields[STAT_FLAGS] & PF_FORKNOEXEC),
@@ -118,6 +120,7 @@ int proc_parse_stat(const char *text, struct proc_stat *ret)
 		.major_faults = fields[STAT_MAJOR_FAULTS],
 		.user_ns = fields[STAT_USER_TICKS] * tick_ns,
 		.system_ns = fields[STAT_SYSTEM_TICKS] * tick_ns,
+		.born_ns = fields[STAT_START_TICKS] * tick_ns,
 		.resident_bytes = fields[STAT_RESIDENT_PAGES] * getpagesize(),
 	};
 	text_copy(ret->name, MIN(sizeof(ret->name), (size_t)(name_end - name)), name + 1);

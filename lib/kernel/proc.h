@@ -12,6 +12,7 @@
 struct proc_stat {
 	char name[PROC_NAME_SIZE];
 	pid_t ppid;
+	char state;
 	bool exiting;
 	bool stopped;   /* by a signal or a tracer */
 	bool has_execd; /* since its fork */
@@ -19,6 +20,7 @@ struct proc_stat {
 	uint64_t major_faults;
 	uint64_t user_ns; /* these two move in steps of 10 ms */
 	uint64_t system_ns;
+	uint64_t born_ns; /* on CLOCK_BOOTTIME */
 	uint64_t resident_bytes;
 };
 

@@ -18,6 +18,7 @@
 struct chain_guide {
 	__u64 interpreter; /* the address of the pointer to it */
 	__u32 threads;     /* the first one's state */
+	__u32 collecting;  /* an int that is set while garbage is collected */
 	__u16 thread_next;
 	__u16 thread_id; /* its pthread_t */
 	__u16 thread_anchor;
@@ -44,7 +45,8 @@ struct chain {
 	__u64 thread_id;
 	__u64 anchor; /* a word of the thread's state, which may point into its native stack */
 	__u32 n_links;
-	__u32 complete;
+	__u16 complete;
+	__u16 collecting;
 	struct chain_link links[];
 };
 

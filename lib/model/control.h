@@ -62,6 +62,7 @@ struct advice_result {
 /* What is too dear to be read unasked. */
 enum inspection {
 	INSPECT_MAPPINGS, /* from now on, at times: RECORD_RESIDENT */
+	INSPECT_THREADS,  /* once, of the whole job, before the next tick: RECORD_THREAD */
 };
 
 struct control {

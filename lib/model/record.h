@@ -7,7 +7,9 @@
  * a line in tape/entry.c.
  */
 
+#include "event/finding.h"
 #include "event/job.h"
+#include "event/stack.h"
 #include <sys/types.h>
 
 #define RECORD_COUNTERS_MAX 8
@@ -34,6 +36,8 @@ enum record_type {
 	RECORD_AFFINITY,
 	RECORD_RESIDENT,
 	RECORD_READ,
+	RECORD_FOOTPRINT,
+	RECORD_THREAD, /* one for each that a look has found, and then one with pid 0 */
 };
 
 /* What keeps us from seeing a process, or with pid 0 any of the job. */
@@ -159,6 +163,26 @@ struct record_read {
 	const char *path;       /* under the process's root; mostly NULL after the first */
 };
 
+/* As in struct event_stack. */
+struct record_thread {
+	const char *name;
+	const char *path;
+	enum thread_state state;
+	enum awaited awaited;
+	pid_t holder;
+	bool timed;
+	bool hidden; /* its system call could not be read */
+	uint64_t age_ns;
+	uint64_t cpu_ns; /* these three are totals */
+	uint64_t io_bytes;
+	uint64_t turns; /* on a core */
+
+	/* For the target layer alone. They are 0 while it runs. */
+	uint64_t sp;
+	uint64_t ip;
+	uint64_t futex;
+};
+
 struct record_task {
 	pid_t ppid;
 	bool existing;    /* an EXEC that stands for a process found running */
@@ -200,5 +224,7 @@ struct record {
 		struct record_affinity affinity;
 		struct record_resident resident;
 		struct record_read read;
+		struct event_footprint footprint;
+		struct record_thread thread;
 	};
 };

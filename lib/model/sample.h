@@ -16,6 +16,7 @@ enum function_role {
 	FUNCTION_WORK,
 	FUNCTION_COMMUNICATION, /* moves data in an MPI runtime */
 	FUNCTION_SPIN,          /* waits in an OpenMP or MPI runtime */
+	FUNCTION_COLLECTOR,     /* of garbage */
 };
 
 /* One for each function of a process. It lasts until the process's analysis has ended. */
@@ -53,6 +54,7 @@ struct access {
 	bool precise : 1;    /* from hardware, not from decoding */
 	unsigned level : 3;  /* enum memory_level */
 	unsigned stride : 2; /* enum access_stride */
+	bool real : 1;       /* of floating-point numbers; only for the target layer */
 };
 
 /* The instructions of the innermost loop, or else the straight run, around a sample. */
@@ -63,7 +65,8 @@ struct instruction_mix {
 	uint8_t multiplies; /* of those two; a fused multiply-add counts here and in `adds` */
 	uint8_t adds;
 	uint8_t memory;
-	bool product; /* it is the innermost loop of a matrix product */
+	bool product;    /* it is the innermost loop of a matrix product */
+	uint8_t singles; /* of the arithmetic, in single precision; only for the target layer */
 };
 
 /* Plain data, so analysers may keep copies. */
@@ -82,8 +85,13 @@ struct sample {
 	bool kernel;
 	bool memory_only;
 	bool asleep;
-	bool spinning; /* in a function that spins, or called by one */
-	bool copying;  /* perhaps at a string instruction; only for the session */
+	bool spinning;     /* in a function that spins, or called by one */
+	bool copying;      /* perhaps at a string instruction; only for the session */
+	bool inspected;    /* no sample, but the stack of a blocked thread that was looked at */
+	bool interpreting; /* in the interpreter's own code */
+	bool collecting;   /* garbage */
+	bool subnormal;    /* a floating-point operand is */
+	bool faulting;     /* in a page fault; set by the engine */
 	uint8_t n_accesses;
 	uint8_t n_branches;
 	struct instruction_mix mix;

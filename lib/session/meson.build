@@ -5,5 +5,5 @@ sources = files(
   'polls.c',
   'session.c',
 )
-uses = ['source', 'target', 'engine', 'tape']
+uses = ['source', 'target', 'engine', 'tape', 'insight']
 needs = []

@@ -319,10 +319,33 @@ static struct record take_registers(struct pipeline *pipeline, struct record rec
 	return record;
 }
 
+/* A blocked thread's stack follows its record. */
+static void on_thread(struct pipeline *pipeline, struct record record)
+{
+	const struct process *process = map_find(&pipeline->processes, record.pid);
+	bool has_stack = process && record.thread.ip;
+	struct sample sample;
+	struct stack stack;
+
+	if (has_stack)
+		resolve_thread(process->space, &record, &sample, &stack);
+	recorder_record(pipeline->recorder, &record);
+	engine_record(pipeline->engine, &record);
+	if (!has_stack)
+		return;
+
+	recorder_sample(pipeline->recorder, record.pid, &sample, &stack);
+	engine_sample(pipeline->engine, record.pid, &sample, &stack);
+}
+
 void pipeline_feed(struct pipeline *pipeline, const struct record *record)
 {
 	struct record hit;
 
+	if (record->type == RECORD_THREAD) {
+		on_thread(pipeline, *record);
+		return;
+	}
 	if (record->type == RECORD_MARK) {
 		hit = take_registers(pipeline, *record);
 		record = &hit;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/session.h"
+#include "insight/sentry.h"
 #include "kernel/proc.h"
 #include "session/advisers.h"
 #include "session/host.h"
@@ -22,6 +23,7 @@ struct session {
 	struct live *live;
 	struct advisers advisers;
 	struct recorder *recorder;
+	struct sentry sentry;
 	struct engine *engine;
 	struct pipeline *pipeline;
 	struct polls *polls; /* NULL where watchpoints do no harm */
@@ -199,7 +201,7 @@ static int start_engine(struct session *session, const struct session_config *co
 		.counter_names = session->counter_names,
 		.n_counters = live_sources(session->live)->plan.n_counters,
 		.control = &session->control,
-		.sink = config->sink,
+		.sink = sentry_init(&session->sentry, config->sink),
 	};
 	uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - engine.time_ns;
 	int r;
@@ -276,6 +278,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	engine_free(session->engine);
+	sentry_done(&session->sentry);
 	polls_free(session->polls);
 	closep(&session->polls_fd);
 	closep(&session->epoll_fd);
@@ -371,6 +374,12 @@ void session_dispatch(struct session *session)
 	                &(struct itimerspec){ .it_value = { (time_t)(next_ns / NS_PER_S),
 	                                                    (long)(next_ns % NS_PER_S) } },
 	                NULL);
+}
+
+void session_ask_stacks(struct session *session)
+{
+	engine_ask_stacks(session->engine);
+	live_wake_at(session->live, 0);
 }
 
 bool session_finished(const struct session *session)

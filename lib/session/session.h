@@ -41,6 +41,9 @@ int session_fd(const struct session *session);
 /* Never waits, except for the provider. */
 void session_dispatch(struct session *session);
 
+/* The `stack` events of all threads follow, within a second unless there are thousands. */
+void session_ask_stacks(struct session *session);
+
 /* Whether `end` has been emitted: the last process is gone, or the session was stopped. */
 bool session_finished(const struct session *session);
 

@@ -1,9 +1,11 @@
 sources = files(
   'live/breakpoints.c',
+  'live/census.c',
   'live/clocks.c',
   'live/cores.c',
   'live/endings.c',
   'live/feed.c',
+  'live/footprint.c',
   'live/intake.c',
   'live/live.c',
   'live/meter.c',

@@ -110,7 +110,7 @@ static void code_function(struct entry_coder *coder, struct function *function)
 	TEXT(4, function->name);
 	TEXT(5, function->library);
 	NUMBER(6, function->named);
-	ENUM(7, function->role, FUNCTION_SPIN, 2);
+	ENUM(7, function->role, FUNCTION_COLLECTOR, 3);
 	NUMBER(8, function->interpreted);
 	TEXT(9, function->debug_file);
 	NUMBER(10, function->line);
@@ -173,6 +173,10 @@ static void code_sample(struct entry_coder *coder, struct sample *sample)
 	LIST(12, code_count, sample->counters, n_counters);
 	NUMBER(13, sample->asleep);
 	FUNCTION(14, sample->interpreted);
+	NUMBER(15, sample->inspected);
+	NUMBER(16, sample->interpreting);
+	NUMBER(17, sample->collecting);
+	NUMBER(18, sample->subnormal);
 }
 
 static void code_frame(struct entry_coder *coder, struct frame *frame)
@@ -305,6 +309,30 @@ static void code_read(struct entry_coder *coder, struct record_read *read)
 	TEXT(6, read->path);
 }
 
+static void code_footprint(struct entry_coder *coder, struct event_footprint *footprint)
+{
+	NUMBER(1, footprint->resident_bytes);
+	NUMBER(2, footprint->anonymous_bytes);
+	NUMBER(3, footprint->data_bytes);
+	ENUM(4, footprint->limit, MEMORY_LIMIT_CGROUP, 2);
+	NUMBER(5, footprint->headroom_bytes);
+}
+
+static void code_thread(struct entry_coder *coder, struct record_thread *thread)
+{
+	TEXT(1, thread->name);
+	TEXT(2, thread->path);
+	ENUM(3, thread->state, THREAD_STOPPED, 4);
+	ENUM(4, thread->awaited, AWAITED_DISK, 11);
+	NUMBER(5, thread->holder);
+	NUMBER(6, thread->timed);
+	NUMBER(7, thread->hidden);
+	NUMBER(8, thread->age_ns);
+	NUMBER(9, thread->cpu_ns);
+	NUMBER(10, thread->io_bytes);
+	NUMBER(11, thread->turns);
+}
+
 static bool code_variant(struct entry_coder *coder, struct record *record)
 {
 	VARIANT(2, RECORD_SAMPLE, code_record_sample, sample)
@@ -322,6 +350,8 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(14, RECORD_HINDRANCE, code_hindrance, hindrance)
 	VARIANT(15, RECORD_RESIDENT, code_resident, resident)
 	VARIANT(16, RECORD_READ, code_read, read)
+	VARIANT(17, RECORD_FOOTPRINT, code_footprint, footprint)
+	VARIANT(18, RECORD_THREAD, code_thread, thread)
 	return false;
 }
 

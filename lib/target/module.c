@@ -112,6 +112,8 @@ static struct function *function_new(struct module *module, const struct symbol 
 	if (module->runtime != RUNTIME_NONE)
 		function->role =
 			role_of(module->runtime, symbol->name, module_code(module, function));
+	else if (named && role_is_collector(module->rest.name, name))
+		function->role = FUNCTION_COLLECTOR;
 	return function;
 }
 

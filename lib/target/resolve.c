@@ -2,9 +2,17 @@
 #include "target/resolve.h"
 #include "target/python/python.h"
 #include "target/unwind.h"
+#include "util/clock.h"
 #include "util/hash.h"
+#include <math.h>
 
 static const struct function kernel_code = { .code = 3, .name = "kernel" };
+
+/* At higher rates, samples go without a look at their operands. */
+#define OPERANDS_EVERY_NS NS_PER_MS
+
+/* Where glibc keeps the id of the thread that holds a pthread_mutex_t. */
+#define MUTEX_OWNER_OFFSET 8
 
 /* The code around a sample. */
 struct window {
@@ -82,6 +90,28 @@ static void add_precise_access(const struct record_sample *raw, struct sample *s
 	};
 }
 
+/* The value is read late, so only one in an array counts: a variable's place is soon another's. */
+static bool has_subnormal(struct space *space, const struct sample *sample)
+{
+	unsigned arithmetic = sample->mix.scalar + sample->mix.vector;
+	bool single = sample->mix.singles > 0;
+	union {
+		float single;
+		double twice;
+	} value;
+	ssize_t size = single ? sizeof(value.single) : sizeof(value.twice);
+
+	if (arithmetic == 0 || (single && sample->mix.singles != arithmetic))
+		return false;
+
+	FOREACH(access, sample->accesses, sample->n_accesses)
+		if (access->real && access->stride != ACCESS_STRIDE_UNKNOWN && access->size >= size)
+			return space_read(space, access->address, &value, size) == size &&
+			       (single ? fpclassify(value.single) : fpclassify(value.twice)) ==
+			               FP_SUBNORMAL;
+	return false;
+}
+
 bool resolve_sample(struct space *space, const struct record *record, struct sample *ret,
                     struct stack *ret_stack)
 {
@@ -103,6 +133,7 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 		.memory_only = raw->memory_only,
 		.asleep = raw->asleep,
 		.spinning = place.function->role == FUNCTION_SPIN,
+		.collecting = place.function->role == FUNCTION_COLLECTOR,
 	};
 
 	plan = raw->memory_only || raw->asleep ? NULL : find_plan(space, &place, raw->ip);
@@ -127,6 +158,41 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 
 	if (has_stack)
 		ret->spinning |= unwind(space, raw, ret_stack);
+	FOREACH(frame, ret_stack->frames, has_stack ? ret_stack->depth : 0)
+		ret->collecting |= frame->function->role == FUNCTION_COLLECTOR;
+	ret->subnormal =
+		!raw->kernel && ret->weight_ns >= OPERANDS_EVERY_NS && has_subnormal(space, ret);
 	python_resolve(space, record, ret, has_stack ? ret_stack : NULL);
 	return has_stack;
+}
+
+static pid_t find_lock_holder(struct space *space, uint64_t futex, const struct stack *stack)
+{
+	pid_t owner;
+
+	for (size_t i = 0; i < stack->depth && stack->frames[i].function->system; i++)
+		if (strstr(stack->frames[i].function->name, "pthread_mutex_") &&
+		    space_read(space, futex + MUTEX_OWNER_OFFSET, &owner, sizeof(owner)) ==
+		            sizeof(owner))
+			return owner;
+	return 0;
+}
+
+void resolve_thread(struct space *space, struct record *record, struct sample *ret,
+                    struct stack *ret_stack)
+{
+	struct record_thread *thread = &record->thread;
+
+	space_note_sample(space, thread->ip, record->time_ns);
+	unwind_blocked(space, thread, ret_stack);
+	*ret = (struct sample){
+		.time_ns = record->time_ns,
+		.ip = thread->ip,
+		.function = ret_stack->frames[0].function,
+		.tid = record->tid,
+		.inspected = true,
+	};
+	if (thread->futex)
+		thread->holder = find_lock_holder(space, thread->futex, ret_stack);
+	python_inspect(space, record, ret_stack);
 }

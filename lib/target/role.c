@@ -69,3 +69,25 @@ enum function_role role_of(enum runtime runtime, const char *symbol, struct code
 		return FUNCTION_WORK;
 	}
 }
+
+/* A stack shows the way into a collector. The JVM's code is also known without one. */
+bool role_is_collector(const char *library, const char *name)
+{
+	static const struct {
+		const char *libraries;
+		const char *names;
+	} collectors[] = {
+		{ "?(lib)python*", "?(_Py)@(gc|GC)_[cC]ollect*" },
+		{ "?(lib)@(node|v8)*",
+		  "*@(Heap::CollectGarbage|Scaveng|MarkCompact|MinorMark|ConcurrentMarking|"
+		  "IncrementalMarking|Sweeper|Evacuat|MarkingVisitor)*" },
+		{ "libjvm*",
+		  "@(G1|PS|ParCompact|Z[A-Z]|Shenandoah|DefNew|Tenured|MarkSweep|"
+		  "GenCollectedHeap|OopOopIterate|TaskTerminator|GangWorker::|WorkerThread::)*" },
+	};
+
+	FOREACH(collector, collectors, ELEMENTSOF(collectors))
+		if (fnmatch(collector->libraries, library, FNM_EXTMATCH) == 0)
+			return fnmatch(collector->names, name, FNM_EXTMATCH) == 0;
+	return false;
+}

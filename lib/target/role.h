@@ -18,3 +18,6 @@ enum runtime runtime_of(const char *library);
 
 /* `symbol` may be NULL, and `code` empty. */
 enum function_role role_of(enum runtime runtime, const char *symbol, struct code code);
+
+/* Whether a function is part of a garbage collector, by its file's base name and its own. */
+bool role_is_collector(const char *library, const char *name);

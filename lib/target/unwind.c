@@ -12,6 +12,10 @@
  * From the first such step on, each call must be one that can lead to its callee. Frames that were
  * read late are kept only if they carry on to the thread's first function, and the others only if
  * they carry on as far as the copy goes.
+ *
+ * A blocked thread's stack holds still, so all of it is read from the process. But of its registers
+ * only the stack pointer is known, and a frame that goes by the frame pointer has to be searched
+ * for its return address.
  */
 
 #include "target/unwind.h"
@@ -20,12 +24,15 @@
 /* Each read of the process costs about as much as copying this does. */
 #define LATE_READ_SIZE (4 * KIB)
 
+#define FRAME_SEARCHED_MAX (64 * KIB)
+
 struct unwinder {
 	struct space *space;
 	const struct record_sample *sample;
 	uint64_t values[FRAME_VALUES];
 	uint32_t known; /* a bit for each value */
 
+	bool still;
 	bool inferred;
 	bool late;
 	uint64_t late_start;
@@ -54,7 +61,7 @@ static bool read_stack(struct unwinder *unwinder, uint64_t address, uint64_t *re
 		return true;
 
 	/* A frame's saved registers lie just below its return address, which is read first. */
-	unwinder->late = true;
+	unwinder->late = !unwinder->still;
 	unwinder->late_start = address - FRAME_SAVES_MAX * sizeof(*ret);
 	n = space_read(unwinder->space, unwinder->late_start, unwinder->late_bytes, LATE_READ_SIZE);
 	unwinder->late_size = MAX(n, 0);
@@ -130,6 +137,25 @@ static bool is_caller(const struct unwinder *unwinder, const struct place *place
 	return calls_may_lead(unwinder->space, ip, callee);
 }
 
+/* Sets the frame pointer by the nearest return address that can lead to the function. */
+static void find_frame_pointer(struct unwinder *unwinder, const struct function *function)
+{
+	uint64_t sp = unwinder->values[RECORD_REGISTER_SP], word;
+
+	for (uint64_t at = sp + sizeof(word);
+	     at < sp + FRAME_SEARCHED_MAX && read_stack(unwinder, at, &word); at += sizeof(word)) {
+		const struct mapping *mapping = maps_find(unwinder->space->maps, word);
+
+		if (mapping && mapping->executable && (at + sizeof(word)) % 16 == 0 &&
+		    calls_may_lead(unwinder->space, word, function)) {
+			unwinder->values[RECORD_REGISTER_BP] = at - sizeof(word);
+			unwinder->known |= 1U << RECORD_REGISTER_BP;
+			unwinder->inferred = true;
+			return;
+		}
+	}
+}
+
 static bool spins(struct space *space, const struct stack *stack)
 {
 	FOREACH(frame, stack->frames, stack->depth) {
@@ -144,14 +170,15 @@ static bool spins(struct space *space, const struct stack *stack)
 	return false;
 }
 
-void unwind_registers(struct space *space, const struct record_sample *sample, struct stack *ret,
-                      uint64_t (*ret_registers)[RECORD_REGISTERS])
+static void walk(struct space *space, const struct record_sample *sample, bool still,
+                 struct stack *ret, uint64_t (*ret_registers)[RECORD_REGISTERS])
 {
 	uint8_t late_bytes[LATE_READ_SIZE];
 	struct unwinder unwinder = {
 		.space = space,
 		.sample = sample,
-		.known = (1U << RECORD_REGISTERS) - 1,
+		.known = still ? 1U << RECORD_REGISTER_SP : (1U << RECORD_REGISTERS) - 1,
+		.still = still,
 		.late_bytes = late_bytes,
 	};
 	uint64_t ip = sample->ip;
@@ -193,6 +220,9 @@ void unwind_registers(struct space *space, const struct record_sample *sample, s
 
 		rule = find_rule(&unwinder, &place, ip);
 		ret->complete = rule.kind == FRAME_OUTERMOST;
+		if (still && rule.cfa.base == RECORD_REGISTER_BP &&
+		    !(unwinder.known >> RECORD_REGISTER_BP & 1))
+			find_frame_pointer(&unwinder, place.function);
 		if (ret->complete || rule.kind == FRAME_UNKNOWN || !step_out(&unwinder, &rule))
 			break;
 
@@ -202,6 +232,20 @@ void unwind_registers(struct space *space, const struct record_sample *sample, s
 
 	if (!ret->complete && ret->depth < STACK_FRAMES_MAX)
 		ret->depth = ret->copied = unwinder.late ? ret->copied : proven;
+}
+
+void unwind_registers(struct space *space, const struct record_sample *sample, struct stack *ret,
+                      uint64_t (*ret_registers)[RECORD_REGISTERS])
+{
+	walk(space, sample, false, ret, ret_registers);
+}
+
+void unwind_blocked(struct space *space, const struct record_thread *thread, struct stack *ret)
+{
+	const uint64_t registers[RECORD_REGISTERS] = { [RECORD_REGISTER_SP] = thread->sp };
+
+	walk(space, &(struct record_sample){ .ip = thread->ip, .registers = registers }, true, ret,
+	     NULL);
 }
 
 bool unwind(struct space *space, const struct record_sample *sample, struct stack *ret)

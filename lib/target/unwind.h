@@ -12,3 +12,5 @@ bool unwind(struct space *space, const struct record_sample *sample, struct stac
 /* The same, with each frame's registers. Those that no frame saved are the sample's. */
 void unwind_registers(struct space *space, const struct record_sample *sample, struct stack *ret,
                       uint64_t (*ret_registers)[RECORD_REGISTERS]);
+
+void unwind_blocked(struct space *space, const struct record_thread *thread, struct stack *ret);

@@ -350,6 +350,10 @@ void engine_record(struct engine *engine, const struct record *record)
 	}
 }
 
+void engine_ask_stacks(struct engine *engine)
+{
+}
+
 void engine_advised(struct engine *engine, const struct advice_result *result)
 {
 }

@@ -44,7 +44,7 @@ _phasectl_pids() {
 _phasectl() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' i
 	local commands='attach detach run analyze doctor list status watch top wait explain report diff
-		memory export eta model tune'
+		stacks memory export eta model tune'
 	COMPREPLY=()
 
 	# Bash splits --format=csv into three words.
@@ -63,7 +63,7 @@ _phasectl() {
 	local options
 	options=$(_phasectl_options "$command")
 	case $previous in
-	--format | -f) _phasectl_offer -W 'trace csv prometheus' ;;
+	--format | -f) _phasectl_offer -W 'trace csv folded prometheus' ;;
 	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
@@ -73,7 +73,7 @@ _phasectl() {
 		case $current:$command in
 		-*) _phasectl_offer -W "${options//=/}" ;;
 		*:) _phasectl_offer -W "$commands" ;;
-		*:attach | *:detach | *:status | *:watch | *:wait) _phasectl_pids ;;
+		*:attach | *:detach | *:status | *:watch) _phasectl_pids ;;
 		*:run | *:tune) _phasectl_offer -W "-- ${options//=/}" ;;
 		*:list | *:doctor) ;;
 		[0-9]*) _phasectl_pids ;&

@@ -72,10 +72,14 @@ function phaseColours(phases) {
 	return label => PALETTE[labels.includes(label) ? labels.indexOf(label) : heads.indexOf(head(label))] ?? OTHER;
 }
 
-/* Round values, about n of them. */
-function ticks(low, high, n) {
+/* A round distance that gives about n ticks. */
+function tickStep(low, high, n) {
 	const power = 10 ** Math.floor(Math.log10((high - low) / n));
-	const step = power * [1, 2, 5, 10].find(factor => factor * power >= (high - low) / n);
+	return power * [1, 2, 5, 10].find(factor => factor * power >= (high - low) / n);
+}
+
+function ticks(low, high, n) {
+	const step = tickStep(low, high, n);
 	const first = Math.ceil(low / step);
 	return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
 }

@@ -5,6 +5,9 @@ const tile = (title, value, note) => element("div", { class: "tile" }, soft(titl
 const place = row => [row.file?.replace(/.*\//, ""), row.line].filter(Boolean).join(":");
 const big = text => element("b", {}, text);
 
+const frameText = frame => `${frame.function ?? "?"}${frame.line ? ` at ${place(frame)}` : ""}`;
+const frames = where => element("ol", { class: "frames" }, where.map(frame => element("li", frame.own ? {} : { class: "soft" }, frameText(frame))));
+
 function heading(program, job) {
 	const facts = [
 		program.ended,
@@ -33,16 +36,24 @@ function tiles(program) {
 }
 
 function findingsSection({ findings }) {
+	const cost = ({ share, of_memory: ofMemory }) => ofMemory ? `${percent(share)} of its memory` : `up to ${percent(share)} of the time`;
 	return section("Findings", findings.length ? "" : "none", findings.map(finding => element("div", { class: "finding" },
-		element("h3", {}, finding.title, soft(` · up to ${percent(finding.share)} of the time, ${finding.measured ? "measured" : "from samples"}`)),
-		element("p", {}, finding.evidence),
+		element("h3", {}, finding.title, soft(` · ${cost(finding)}, ${finding.measured ? "measured" : "from samples"}`)),
+		element("p", {}, finding.evidence), frames(finding.where),
 		element("p", {}, "Try ", element("code", {}, finding.setting), " ", soft(finding.advice)))));
 }
 
+function stacksSection(stacks) {
+	return stacks.length > 0 && section("Stacks", "as it hung; the odd one out comes first", stacks.map((stack, i) =>
+		element("details", i < 2 ? { open: "" } : {}, element("summary", {}, `${stack.name}: ${stack.text}`),
+			frames(stack.where), stack.reason && soft(stack.reason))));
+}
+
 function patternsSection({ patterns }) {
-	return patterns?.length > 0 && section("Why steps were slow", "\"phasectl explain\" takes one apart", table(patterns, [
-		["Cause", row => key(`var(${causeColour(row.cause, row.routine)})`, element("span", {}, row.text, row.routine && soft(` · routine, about every ${Math.round(row.every)}`)))],
-		["#Steps", row => count(row.steps)],
+	return patterns?.length > 0 && section("Why steps were slow", "each counts under its largest cause", table(patterns, [
+		["Cause", row => key(`var(${causeColour(row.routine ? "routine" : row.cause)})`, element("span", {}, row.text, row.routine && soft(` · routine, about every ${Math.round(row.every)}`)))],
+		["#Steps", row => count(row.led_steps)],
+		["#Also in", row => row.steps > row.led_steps ? count(row.steps - row.led_steps) : ""],
 		["#Each", row => `+${duration(row.extra_ns)}`],
 		["#In all", row => duration(row.total_ns)],
 	]));
@@ -96,15 +107,16 @@ function sparkline(values, top) {
 		shape("polyline", { points: points.join(" "), fill: "none", stroke: "var(--work)" }));
 }
 
-function membersSection(title, members, means) {
+function membersSection(title, members, conclusion, means) {
+	const rows = members.map((row, i) => ({ ...row, means: means?.[i] ?? [] })).sort((a, b) => b.lagging - a.lagging);
 	const top = (means ?? []).flat().reduce((a, b) => Math.max(a, b), 1);
 	const ofRanks = [
 		["Host", row => row.host ?? "–"],
 		["#Steps", row => count(row.iterations)],
 		["#Mean", row => duration(row.mean_ns)],
-		["Step time", (row, i) => sparkline(means[i] ?? [], top)],
+		["Step time", row => sparkline(row.means, top)],
 	];
-	return members.length > 0 && section(title, "the one that lags is the one that waits least", table(members, [
+	return members.length > 0 && section(title, "the one that lags is the one that waits least", element("p", { class: "conclusion" }, conclusion), table(rows, [
 		["", row => row.lagging ? element("b", { class: "warning" }, `${row.name} lags`) : row.name],
 		...(means ? ofRanks : []),
 		["#Work", row => percent(row.work_share)],
@@ -115,7 +127,10 @@ function membersSection(title, members, means) {
 }
 
 function alertsSection({ alerts }) {
-	return alerts.length > 0 && section("Alerts", "", table(alerts, [["#At", row => duration(row.elapsed_ns)], ["What", row => row.text]]));
+	const list = rows => table(rows, [["#At", row => duration(row.elapsed_ns)], ["What", row => row.text]]);
+	const grave = alerts.filter(alert => alert.matters), passing = alerts.filter(alert => !alert.matters);
+	return alerts.length > 0 && section("Alerts", grave.length ? "" : "none to act on", grave.length > 0 && list(grave),
+		passing.length > 0 && element("details", {}, element("summary", {}, `${count(passing.length)} that passed, or were small`), list(passing)));
 }
 
 function qualitySection({ quality }) {
@@ -123,17 +138,19 @@ function qualitySection({ quality }) {
 		[element("dt", {}, note.topic), element("dd", note.warning ? { class: "warning" } : {}, note.text)])));
 }
 
-function article(program, series, job) {
+function article(program, series, job, stacks) {
 	const colourOf = phaseColours(program.phases);
 	const pair = (...sections) => element("div", { class: "pair" }, sections);
 
 	return element("article", {}, heading(program, job), tiles(program),
 		program.findings.length > 0 && findingsSection(program),
+		stacksSection(stacks), memorySection(series), flameSection(series),
 		timelineSection(program, series, colourOf),
 		treeSection(program),
 		pair(patternsSection(program), phasesSection(program, colourOf)),
 		pythonSection(program),
-		membersSection("Ranks", program.ranks, series.ranks), membersSection("Threads", program.threads),
+		membersSection("Ranks", program.ranks, series.of_ranks, series.ranks),
+		membersSection("Threads", program.threads, series.of_threads),
 		pair(foldSection(program, colourOf), regionsSection(program)),
 		pair(program.findings.length === 0 && findingsSection(program), alertsSection(program), qualitySection(program)));
 }
@@ -143,7 +160,9 @@ function render(report) {
 
 	document.title = `${report.jobs[0].command.slice(0, 60)} · phased report`;
 	fill(document.querySelector("main"), {}, [
-		report.programs.map((program, i) => article(program, report.series[i], report.jobs.find(job => job.job_id === program.job_id))),
+		element("div", { class: "verdict" }, report.verdict.map(line => element("p", {}, line))),
+		report.programs.map((program, i) =>
+			article(program, report.series[i], report.jobs.find(job => job.job_id === program.job_id), i ? [] : report.stacks)),
 		!report.programs.length && section("No loop was found", "the log ends before any process was seen"),
 		element("footer", {}, `Made by phased ${report.version} from ${report.jobs.length} job${report.jobs.length > 1 ? "s" : ""}.${omitted}`),
 	]);

@@ -3,20 +3,21 @@
 const LEFT = 64, TOP = 10, PLOT = 200, LANE = 24, GAP = 6, AXIS = 24;
 const SPAN_MIN_US = 200;
 
-function causeColour(cause, routine) {
-	if (routine)
-		return "--routine";
-	return cause === "runqueue" || cause === "throttling" ? "--runqueue" : "--unusual";
-}
+const COLOURS = { routine: "--routine", warmup: "--warmup", runqueue: "--runqueue", throttling: "--runqueue" };
+const causeColour = kind => COLOURS[kind] ?? "--unusual";
+const causeText = ({ kind, text }) => `${text}${kind === "routine" ? " (routine)" : kind === "warmup" ? " (warm-up)" : ""}`;
 
 class Timeline {
 	constructor(program, series, colourOf) {
 		const labels = new Map(program.phases.map(phase => [phase.phase, phase.label]));
+		const texts = Object.assign([], ...Object.entries(series.texts).map(([text, i]) => ({ [i]: text })));
+		const readCause = ([kind, text, start, end, phase, extra]) => ({ kind, text: texts[text], start, end, label: labels.get(phase), extra });
 
 		this.program = program;
-		this.points = series.points.map(([start, end, index, steps, mean, max, slowest, kind, phase]) =>
-			({ start, end, index, steps, mean, max, slowest, label: labels.get(phase),
-			   pattern: program.patterns[Math.abs(kind) - 1], routine: kind < 0 }));
+		this.points = series.points.map(([start, end, index, steps, mean, max, slowest, cause, phase]) =>
+			({ start, end, index, steps, mean, max, slowest, label: labels.get(phase), cause: cause && readCause(cause) }));
+		this.slowest = series.slowest.map(([index, ns, cause]) => ({ index, ns, cause: readCause(cause) }));
+		this.details = element("p", { class: "details", "aria-live": "polite" });
 		this.lanes = series.lanes.map(lane => this.readLane(lane, lane.name === series.name, colourOf))
 			.filter(lane => lane.spans.length);
 		this.lanesTop = TOP + (this.points.length ? PLOT + 2 * GAP : 0);
@@ -27,7 +28,7 @@ class Timeline {
 		this.whole[1] = Math.max(this.whole[1], this.whole[0] + SPAN_MIN_US);
 		this.view = this.whole;
 		this.canvas = element("canvas", { style: `height: ${this.height}px`, role: "img", tabindex: 0,
-			"aria-label": "Step time and phases over the run" });
+			"aria-label": "Step time and phases over the run. Arrows choose a step, with shift a slow one; plus and minus zoom." });
 		this.listen();
 	}
 
@@ -37,17 +38,59 @@ class Timeline {
 			.map(({ start, end, label }) => ({ start, end, label, rough: true }));
 		for (let i = 0; i < flat.length; i += 3)
 			spans.push({ start: flat[i], end: flat[i] + flat[i + 1], label: labels[flat[i + 2]] });
-		for (const span of spans)
+		const blamed = isLead ? this.unsampled(spans) : [];
+		for (const span of [...spans, ...blamed])
 			span.colour = colourOf(span.label);
-		return { name, spans };
+		return { name, spans, blamed };
+	}
+
+	/* A step has few samples, so the phase that made it slow may be known only from steps like it. */
+	unsampled(spans) {
+		let first = 0;
+		return this.points.map(point => point.cause).filter(cause => {
+			if (!cause?.label)
+				return false;
+			while (spans[first]?.end <= cause.start)
+				first++;
+			for (let i = first; spans[i]?.start < cause.end; i++)
+				if (spans[i].label === cause.label)
+					return false;
+			return true;
+		}).map(({ start, end, label, extra }) => ({ start, end: Math.min(start + extra, end), label, inferred: true }));
+	}
+
+	choose(point) {
+		if (!point)
+			return;
+		this.chosen = point;
+		this.details.textContent = this.describePoint(point).replaceAll("\n", "; ");
+		if (point.end < this.view[0] || point.start > this.view[1])
+			this.move(1, ((point.start + point.end) - (this.view[0] + this.view[1])) / 2 / (this.view[1] - this.view[0]));
+		this.draw();
+	}
+
+	chooseNext(direction, onlySlow) {
+		let i = this.chosen ? this.points.indexOf(this.chosen) + direction : this.points.indexOf(this.visible(this.points)[0]);
+		while (onlySlow && this.points[i] && !this.points[i].cause)
+			i += direction;
+		this.choose(this.points[i]);
+	}
+
+	zoomTo({ index, ns, cause }) {
+		const margin = Math.max(cause.end - cause.start, 5 * this.program.median_ns / 1000);
+		this.show(cause.start - margin, cause.end + margin);
+		this.choose(this.points.find(point => point.end > cause.start));
+		this.details.textContent = `step ${index}: ${duration(ns)}; ${causeText(cause)}`;
+		this.canvas.scrollIntoView({ block: "nearest" });
 	}
 
 	listen() {
 		const canvas = this.canvas;
-		const keys = { "+": [0.5, 0], "=": [0.5, 0], "-": [2, 0], ArrowLeft: [1, -0.25], ArrowRight: [1, 0.25] };
+		const zooms = { "+": 0.5, "=": 0.5, "-": 2 }, directions = { ArrowLeft: -1, ArrowRight: 1 };
 
 		canvas.onpointerdown = event => {
-			canvas.setPointerCapture(event.pointerId);
+			if (event.isTrusted)
+				canvas.setPointerCapture(event.pointerId);
 			this.brush = [event.offsetX, event.offsetX];
 		};
 		canvas.onpointermove = event => {
@@ -57,14 +100,26 @@ class Timeline {
 				this.draw();
 			}
 		};
-		canvas.onpointerup = () => {
+		canvas.onpointerup = event => {
 			const [from, to] = (this.brush ?? [0, 0]).sort((a, b) => a - b);
 			this.brush = null;
-			this.show(...(to - from > 4 ? [this.timeAt(from), this.timeAt(to)] : this.view));
+			if (to - from > 8)
+				return this.show(this.timeAt(from), this.timeAt(to));
+			this.choose(this.near(this.points, event.offsetX, 8).sort((a, b) => b.max - a.max)[0]);
+			this.draw();
 		};
+		canvas.onpointercancel = () => this.brush = null;
 		canvas.onpointerleave = event => showTip(event, "");
 		canvas.ondblclick = () => this.show(...this.whole);
-		canvas.onkeydown = event => keys[event.key] && this.move(...keys[event.key]);
+		canvas.onkeydown = event => {
+			if (zooms[event.key])
+				this.move(zooms[event.key], 0, this.chosen?.start);
+			else if (directions[event.key])
+				this.chooseNext(directions[event.key], event.shiftKey);
+			else
+				return;
+			event.preventDefault();
+		};
 		canvas.addEventListener("wheel", event => {
 			if (!event.ctrlKey && this.view === this.whole)
 				return;
@@ -92,6 +147,8 @@ class Timeline {
 
 	visible(items) { return items.filter(item => item.end >= this.view[0] && item.start <= this.view[1]); }
 
+	near(items, x, pixels) { return items.filter(item => item.end >= this.timeAt(x - pixels) && item.start <= this.timeAt(x + pixels)); }
+
 	draw() {
 		const canvas = this.canvas, pen = canvas.getContext("2d"), style = getComputedStyle(canvas);
 		const [from, to] = this.view, width = this.width;
@@ -109,6 +166,10 @@ class Timeline {
 		if (this.points.length)
 			this.drawSteps(pen, this.visible(this.points));
 		this.lanes.forEach((lane, i) => this.drawLane(pen, lane, this.lanesTop + i * (LANE + GAP)));
+		if (this.chosen && this.visible([this.chosen]).length) {
+			pen.strokeStyle = this.colour("--ink");
+			pen.strokeRect(this.x(this.chosen.start), TOP, this.x(this.chosen.end) - this.x(this.chosen.start), this.height - AXIS - TOP);
+		}
 		if (this.brush) {
 			pen.fillStyle = "#4c7fe033";
 			pen.fillRect(this.brush[0], 0, this.brush[1] - this.brush[0], this.height - AXIS);
@@ -122,8 +183,8 @@ class Timeline {
 	}
 
 	drawAxis(pen) {
-		const times = ticks(...this.view, Math.max(this.width / 110, 2));
-		const decimals = Math.max(0, Math.ceil(5.99 - Math.log10(times[1] - times[0]))) || 0;
+		const n = Math.max(this.width / 110, 3), times = ticks(...this.view, n);
+		const decimals = Math.max(0, Math.ceil(5.99 - Math.log10(tickStep(...this.view, n))));
 
 		for (const time of times.filter(time => this.x(time) < LEFT + this.width - 20)) {
 			pen.fillStyle = this.colour("--rule");
@@ -132,10 +193,11 @@ class Timeline {
 		}
 	}
 
-	/* One stall must not flatten the rest, so the scale ends a little above nearly all steps. */
+	/* One stall must not flatten the rest, so the scale of the whole ends a little above nearly all steps. */
 	drawSteps(pen, points) {
 		const sorted = points.map(point => point.max).sort((a, b) => a - b), median = this.program.median_ns;
-		const top = 1.08 * Math.max(Math.min(sorted.at(-1), 2 * sorted[Math.floor(0.98 * (sorted.length - 1))]) || 0, 1.2 * median);
+		const limit = this.view === this.whole ? 2 * sorted[Math.floor(0.98 * (sorted.length - 1))] : Infinity;
+		const top = 1.08 * Math.max(Math.min(sorted.at(-1), limit) || 0, 1.2 * median);
 		const y = ns => TOP + PLOT * (1 - Math.min(ns / top, 1));
 
 		for (const ns of ticks(0, top, 5)) {
@@ -151,8 +213,8 @@ class Timeline {
 		const usual = this.colour("--usual"), merged = point => point.max > point.mean;
 		for (const point of points)
 			column(point, point.mean, usual);
-		for (const point of points.filter(point => point.pattern).sort((a, b) => b.routine - a.routine)) {
-			const colour = this.colour(causeColour(point.pattern.cause, point.routine));
+		for (const point of points.filter(point => point.cause).sort((a, b) => a.max - b.max)) {
+			const colour = this.colour(causeColour(point.cause.kind));
 			if (merged(point)) {
 				pen.fillStyle = colour;
 				pen.fillRect(this.x(point.start) - 1, y(point.max) - 1, 3, 3);
@@ -201,28 +263,48 @@ class Timeline {
 			if (letters > 4)
 				pen.fillText(span.label.slice(0, letters), x + 5, y + LANE / 2, width - 10);
 		}
+		for (const span of this.visible(lane.blamed)) {
+			const x = this.x(span.start), width = Math.max(this.x(span.end) - x, 2);
+			pen.fillStyle = span.colour;
+			pen.strokeStyle = this.colour("--card");
+			pen.fillRect(x, y + LANE / 2, width, LANE / 2);
+			pen.strokeRect(x, y + LANE / 2, width, LANE / 2);
+		}
 	}
 
 	describe(x, y) {
-		const near = items => items.filter(item => item.end >= this.timeAt(x - 1) && item.start <= this.timeAt(x + 1));
-
 		if (x < LEFT)
 			return "";
 		if (y >= this.lanesTop) {
-			const [span] = near(this.lanes[Math.floor((y - this.lanesTop) / (LANE + GAP))]?.spans ?? []);
-			return span ? `${span.label}\n${span.rough ? "the main phase for " : ""}${duration(1000 * (span.end - span.start))}` : "";
+			const lane = this.lanes[Math.floor((y - this.lanesTop) / (LANE + GAP))];
+			const [span] = lane ? this.near([...lane.blamed, ...lane.spans], x, 1) : [];
+			const lead = span?.rough ? "the main phase for " : span?.inferred ? "somewhere in this step, to judge by similar ones: " : "";
+			return span ? `${span.label}\n${lead}${duration(1000 * (span.end - span.start))}` : "";
 		}
 
-		const [point] = near(this.points).sort((a, b) => b.max - a.max);
-		if (!point)
-			return "";
+		const [point] = this.near(this.points, x, 1).sort((a, b) => b.max - a.max);
+		return point ? this.describePoint(point) : "";
+	}
+
+	describePoint(point) {
 		const lines = [`step ${point.slowest}: ${duration(point.max)}`];
-		if (point.pattern)
-			lines.push(`${point.pattern.text}${point.routine ? " (routine)" : ""}`);
+		if (point.cause)
+			lines.push(causeText(point.cause));
 		if (point.steps > 1)
 			lines.push(`steps ${point.index} to ${point.index + point.steps - 1}: mean ${duration(point.mean)}`);
 		return lines.join("\n");
 	}
+}
+
+function slowestTable(timeline) {
+	const node = table(timeline.slowest, [
+		["Slowest steps", row => element("button", { class: "zoom", "aria-label": `zoom to step ${row.index}` }, `step ${row.index}`)],
+		["#Time", row => duration(row.ns)],
+		["Cause", row => key(`var(${causeColour(row.cause.kind)})`, causeText(row.cause))],
+	]);
+	node.classList.add("slowest");
+	[...node.querySelectorAll("tr")].slice(1).forEach((row, i) => row.onclick = () => timeline.zoomTo(timeline.slowest[i]));
+	return node;
 }
 
 function timelineSection(program, series, colourOf) {
@@ -233,17 +315,18 @@ function timelineSection(program, series, colourOf) {
 	const button = (text, label, onclick) =>
 		Object.assign(element("button", { "aria-label": label }, text), { onclick });
 	const causes = new Map(timeline.points.length ? [["--usual", "usual step"]] : []);
-	const names = { "--routine": "routine", "--runqueue": "without a core", "--unusual": "slow for another cause" };
+	const names = { "--routine": "routine", "--warmup": "warm-up", "--runqueue": "without a core", "--unusual": "slow for another cause" };
 
-	for (const { pattern, routine } of timeline.points.filter(point => point.pattern))
-		causes.set(causeColour(pattern.cause, routine), names[causeColour(pattern.cause, routine)]);
+	for (const { cause } of timeline.points.filter(point => point.cause))
+		causes.set(causeColour(cause.kind), names[causeColour(cause.kind)]);
 	const node = section(timeline.points.length ? "Step time and phases" : "Phases over the run",
-		"drag to zoom, double-click to go back",
+		"drag to zoom; tap a step, or use the arrow keys",
 		element("div", { class: "legend" }, [...causes].map(([colour, name]) => key(`var(${colour})`, name)),
 			causes.size > 0 && soft("- - - median")),
-		timeline.canvas,
+		timeline.canvas, timeline.details,
 		element("div", { class: "legend" }, [...new Set(program.phases.map(phase => phase.label))].slice(0, 6)
-			.map(label => key(colourOf(label), code(label.slice(0, 48))))));
+			.map(label => key(colourOf(label), code(label.slice(0, 48))))),
+		timeline.slowest.length > 0 && slowestTable(timeline));
 	node.firstChild.append(element("span", { class: "buttons" },
 		button("←", "earlier", () => timeline.move(1, -0.5)), button("→", "later", () => timeline.move(1, 0.5)),
 		button("+", "zoom in", () => timeline.move(0.25, 0)), button("−", "zoom out", () => timeline.move(4, 0)),

@@ -5,10 +5,13 @@
  * stalled if it hardly ran, if it ran on the spot, or if it runs the loop's code without getting
  * round. If it is busy with other code it has left the loop, and is judged again later. So is one
  * that has stalled: the stall ends with the next step, or when the process takes up other work.
+ *
+ * A pause that has ended, such as an evaluation or a checkpoint, is taken to come again. The next
+ * of its kind, busy or blocked, may take twice as long before it is a stall.
  */
 
 #include "analysis/health/stall.h"
-#include "stats/rhythm.h"
+#include "analysis/phase/calls.h"
 #include "stats/stats.h"
 #include "util/clock.h"
 #include "util/hash.h"
@@ -27,9 +30,6 @@
 #define ROUTINE_COUNT 3
 #define ROUTINE_MARGIN 2
 
-/* Rarer slow steps are routine where they come at equal spacings, give or take this share. */
-#define SPACING_TOLERANCE 0.1
-
 /* The process runs if it has this share of a core. */
 #define RUNNING_SHARE 0.2
 
@@ -43,6 +43,9 @@
 #define REVIEW_SAMPLES (3 * (size_t)SPOT_FUNCTIONS)
 
 #define CODE_BITS 4096
+
+/* A function that has more of the steps' samples holds the loop, and all else that it does. */
+#define PART_SHARE_MAX 0.9
 
 /* What the process has done since it was last judged, or its last step ended. */
 struct conduct {
@@ -67,9 +70,13 @@ struct stall {
 
 	double steps_ns[STEPS_KEPT];
 	uint64_t n_steps;
-	struct rhythm_history slow; /* the steps that used up half the patience */
-	uint64_t slow_ns;
+	uint64_t pauses_ns[2]; /* the longest that were blocked, and busy, for a fair part */
+	uint64_t step_cpu_ns;  /* since the last step */
+	uint64_t overdue_ns;
 	bool familiar[CODE_BITS]; /* functions that steps have run, by a hash */
+	float within[CODE_BITS];  /* their samples within each function */
+	float step_samples;
+	bool astray; /* it is overdue, but busy with other code */
 
 	struct spot spots[SAMPLES_KEPT]; /* of the latest samples */
 	uint64_t n_spots;
@@ -97,6 +104,20 @@ void stall_free(struct stall *stall)
 static bool *stall_familiar(struct stall *stall, const struct sample *sample)
 {
 	return &stall->familiar[hash_u64(sample->function->code) % CODE_BITS];
+}
+
+static float *stall_within(struct stall *stall, const struct call *call)
+{
+	return &stall->within[hash_u64(call->function->code) % CODE_BITS];
+}
+
+/* A part that is quick in most steps has shown few of the functions that it calls. */
+static bool stall_is_in_part(struct stall *stall, const struct call *call)
+{
+	while (call && !function_is_own(call->function))
+		call = call->caller;
+	return call && *stall_within(stall, call) > 0 &&
+	       *stall_within(stall, call) < PART_SHARE_MAX * stall->step_samples;
 }
 
 static void stall_watch_from(struct stall *stall, uint64_t time_ns)
@@ -143,12 +164,18 @@ static void stall_remember(struct stall *stall, const struct step *step)
 	uint64_t duration_ns = less_by(step->end_ns - step->start_ns, stopped_ns) / step->count;
 
 	if (step->index == 0) {
-		stall->n_steps = stall->slow.n = stall->slow_ns = 0;
+		stall->n_steps = 0;
 		memset(stall->familiar, 0, sizeof(stall->familiar));
+		memset(stall->within, 0, sizeof(stall->within));
+		stall->step_samples = 0;
 	}
 	stall->steps_ns[stall->n_steps++ % STEPS_KEPT] = duration_ns;
-	FOREACH(sample, step->samples, step->n_samples)
+	FOREACH(sample, step->samples, step->n_samples) {
 		*stall_familiar(stall, sample) = true;
+		stall->step_samples += sample->call != NULL;
+		for (const struct call *call = sample->call; call; call = call->caller)
+			++*stall_within(stall, call);
+	}
 
 	if (stall->n_spots - stall->n_spots_judged >= SAMPLES_KEPT) {
 		const struct function *function;
@@ -156,10 +183,18 @@ static void stall_remember(struct stall *stall, const struct step *step)
 		stall->steps_confined = stall_is_confined(stall, SAMPLES_KEPT, &function);
 		stall->n_spots_judged = stall->n_spots;
 	}
-	if (duration_ns > PATIENCE_NS / 2) {
-		rhythm_history_add(&stall->slow, step->index);
-		stall->slow_ns = duration_ns;
-	}
+}
+
+static void stall_learn_pause(struct stall *stall, const struct step *step, uint64_t pause_ns)
+{
+	double share = (double)stall->step_cpu_ns / (double)(pause_ns + 1);
+
+	pause_ns = less_by(pause_ns, step->usage ? step->usage->stopped_ns : 0);
+	if (share < 1 - RUNNING_SHARE)
+		stall->pauses_ns[false] = MAX(stall->pauses_ns[false], pause_ns);
+	if (share > RUNNING_SHARE)
+		stall->pauses_ns[true] = MAX(stall->pauses_ns[true], pause_ns);
+	stall->step_cpu_ns = stall->overdue_ns = 0;
 }
 
 /* From the end of the step before, which may be of another loop. */
@@ -185,6 +220,7 @@ void stall_step(struct stall *stall, const struct step *step)
 	}
 
 	stall_remember(stall, step);
+	stall_learn_pause(stall, step, pause_ns);
 	stall->event = (struct event_stall){
 		.loop = step->loop,
 		.index = step->index + step->count,
@@ -201,10 +237,12 @@ void stall_sample(struct stall *stall, const struct sample *sample)
 	struct conduct *conduct = &stall->conduct;
 	struct spot *spot = &stall->spots[stall->n_spots++ % SAMPLES_KEPT];
 
+	stall->step_cpu_ns += sample->weight_ns;
 	conduct->n_samples++;
 	conduct->cpu_ns += sample->weight_ns;
 	conduct->n_spinning += sample->spinning;
-	conduct->n_familiar += *stall_familiar(stall, sample);
+	conduct->n_familiar +=
+		*stall_familiar(stall, sample) || stall_is_in_part(stall, sample->call);
 	*spot = (struct spot){ .function = sample->function };
 	FOREACH(access, sample->accesses, sample->n_accesses)
 		spot->page += access->address >> PAGE_SHIFT;
@@ -224,9 +262,12 @@ static void stall_hold(struct stall *stall, const struct record *record)
 	if (stall->event.state == ALERT_BEGAN)
 		stall_emit(stall, ALERT_ENDED, record->time_ns);
 	stall_watch_from(stall, record->time_ns);
+	stall->overdue_ns = 0;
 	if (!record->hold.activity || stall->n_steps == 0)
 		return;
 
+	stall->overdue_ns = record->time_ns;
+	stall->astray = false;
 	stall->event.cause =
 		record->hold.activity == ACTIVITY_FROZEN ? STALL_FROZEN : STALL_STOPPED;
 	stall->event.label = NULL;
@@ -257,7 +298,7 @@ void stall_loop_lost(struct stall *stall)
 
 void stall_loop_void(struct stall *stall)
 {
-	stall->n_steps = 0;
+	stall->n_steps = stall->overdue_ns = 0;
 }
 
 /* Sets the event's cause and label. Returns false where the process is at other work. */
@@ -299,15 +340,10 @@ static uint64_t stall_patience_ns(struct stall *stall)
 {
 	size_t n = MIN(stall->n_steps, STEPS_KEPT);
 	double sorted_ns[STEPS_KEPT], patience_ns;
-	struct rhythm rhythm = rhythm_find(stall->slow.indexes, stall->slow.n, stall->event.index,
-	                                   SPACING_TOLERANCE);
 
 	stall->event.usual_ns = stall_usual_ns(stall, sorted_ns);
 	patience_ns = MAX(PATIENCE_NS, PATIENCE_STEPS * stall->event.usual_ns);
-	patience_ns = MAX(patience_ns, ROUTINE_MARGIN * sorted_ns[n - ROUTINE_COUNT]);
-	if (rhythm_expects(&rhythm, stall->event.index, SPACING_TOLERANCE))
-		patience_ns = MAX(patience_ns, ROUTINE_MARGIN * stall->slow_ns);
-	return patience_ns;
+	return MAX(patience_ns, ROUTINE_MARGIN * sorted_ns[n - ROUTINE_COUNT]);
 }
 
 static bool is_busy(enum stall_cause cause)
@@ -340,7 +376,24 @@ static uint64_t stall_review(struct stall *stall, uint64_t now_ns)
 		stall->event = found;
 		stall_emit(stall, ALERT_BEGAN, now_ns);
 	}
+	stall->overdue_ns = stalled ? now_ns : 0;
 	return now_ns + RECHECK_NS;
+}
+
+void stall_describe(const struct stall *stall, struct condition *condition)
+{
+	const struct event_stall *event = &stall->event;
+
+	if (stall->n_steps < STEPS_MIN && !stall->overdue_ns)
+		return;
+
+	condition->leader = (pid_t)event->tid;
+	condition->step_ns = event->usual_ns;
+	condition->pause_ns = event->longest_pause_ns;
+	condition->stepped_ns = event->start_ns;
+	condition->overdue_ns = stall->overdue_ns;
+	condition->astray = stall->overdue_ns && stall->astray;
+	condition->stuck = stall->overdue_ns && !stall->astray && is_busy(event->cause);
 }
 
 uint64_t stall_tick(struct stall *stall, uint64_t now_ns)
@@ -360,10 +413,20 @@ uint64_t stall_tick(struct stall *stall, uint64_t now_ns)
 	due_ns = start_ns + stall_patience_ns(stall);
 	if ((left || now_ns >= due_ns) && !stall_judge(stall, now_ns)) {
 		stall_watch_from(stall, now_ns);
+		stall->astray = !stall->lost &&
+		                now_ns >= stall->event.start_ns +
+		                                  MAX(due_ns - start_ns,
+		                                      ROUTINE_MARGIN * stall->pauses_ns[true]);
+		stall->overdue_ns = stall->astray ? stall->overdue_ns ?: now_ns : 0;
 		return now_ns + RECHECK_NS;
 	}
 	if (now_ns < due_ns)
 		return due_ns;
+
+	stall->overdue_ns = stall->overdue_ns ?: now_ns;
+	stall->astray = false;
+	if (now_ns < start_ns + ROUTINE_MARGIN * stall->pauses_ns[is_busy(stall->event.cause)])
+		return now_ns + RECHECK_NS;
 
 	stall_emit(stall, ALERT_BEGAN, now_ns);
 	stall_watch_from(stall, now_ns);

@@ -3,6 +3,7 @@
 
 /* Emits `stall` when a process's steps stop ending, and again when they go on. */
 
+#include "analysis/health/look.h"
 #include "model/step.h"
 
 struct stall;
@@ -27,6 +28,9 @@ void stall_loop_lost(struct stall *stall);
 
 /* The steps were none, so no next one is awaited. */
 void stall_loop_void(struct stall *stall);
+
+/* Fills in what it knows. A step is overdue also in a pause that is too usual to be a stall. */
+void stall_describe(const struct stall *stall, struct condition *condition);
 
 /* Returns the time by which it wants the next tick, or UINT64_MAX. */
 uint64_t stall_tick(struct stall *stall, uint64_t now_ns);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/announce.h"
 #include "analysis/loop/count.h"
+#include "analysis/phase/calls.h"
 #include "util/text.h"
 #include <limits.h>
 
@@ -14,7 +15,8 @@ static void locate(struct image *image, const struct function *function, uint64_
 {
 	struct source_line source;
 
-	where->frames[index] = (struct event_frame){ .function = function->name };
+	where->frames[index] =
+		(struct event_frame){ function->name, .own = function_is_own(function) };
 	if (!image->locate(image, function, address, &source))
 		return;
 

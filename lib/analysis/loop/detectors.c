@@ -315,7 +315,7 @@ struct demand detectors_demand(const struct detectors *detectors)
 	struct demand demand = {
 		.rate_hz = young ? SEARCH_HZ : CALM_HZ,
 		.urgency = young ? URGENCY_SEARCHING : URGENCY_STEADY,
-		.stacks = leading && leading->state != TRACKER_BLIND && !*detectors->job->symbol,
+		.stacks = leading && leading->state != TRACKER_BLIND,
 		.tick_ns = young && !detectors->thrifty ? 2 * TICK_BUSY_NS : TICK_CALM_NS,
 	};
 

@@ -33,7 +33,11 @@ static struct origin find_cause(const struct sample *sample, const struct stack 
 	return (struct origin){ .function = sample_owner(sample) };
 }
 
-/* A sample in the kernel whose instruction stores, while pages are being faulted in, is a fault. */
+bool origins_is_fault(const struct origins *origins, const struct sample *sample)
+{
+	return sample->kernel && sample->n_accesses > 0 && origins->faulting;
+}
+
 void origins_sample(struct origins *origins, const struct sample *sample, const struct stack *stack)
 {
 	const struct access *store = NULL;
@@ -41,7 +45,7 @@ void origins_sample(struct origins *origins, const struct sample *sample, const 
 
 	FOREACH(access, sample->accesses, sample->n_accesses)
 		store = store ?: access->write ? access : NULL;
-	if (!store || !sample->kernel || !origins->faulting)
+	if (!store || !origins_is_fault(origins, sample))
 		return;
 
 	origin = find_cause(sample, stack);

@@ -24,6 +24,9 @@ struct origins {
 void origins_done(struct origins *origins);
 void origins_usage(struct origins *origins, const struct record_usage *usage);
 
+/* A sample in the kernel at a load or store, while pages are being faulted in, is taken for one. */
+bool origins_is_fault(const struct origins *origins, const struct sample *sample);
+
 /* `stack` may be NULL. */
 void origins_sample(struct origins *origins, const struct sample *sample,
                     const struct stack *stack);

@@ -24,8 +24,8 @@ bool function_is_own(const struct function *function)
 {
 	const char *path = function->library;
 
-	if (!path || path[0] == '<' || function->system || strstr(path, "/lib/python") ||
-	    strstr(path, "/lib64/python"))
+	if (!path || path[0] == '<' || function->system || streq(function->name, "_start") ||
+	    strstr(path, "/lib/python") || strstr(path, "/lib64/python"))
 		return false;
 	return function->interpreted ||
 	       !(strstr(path, "/lib/") || strstr(path, "/lib64/") || strstr(path, "/bin/python"));

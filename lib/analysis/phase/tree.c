@@ -10,23 +10,33 @@
 #include "analysis/phase/calls.h"
 #include "util/clock.h"
 
-#define CALLS_TOLD_MAX 160
+#define CALLS_TOLD_MAX 128
 #define SHARE_MIN 0.004
+#define FAULTS_PART 8
 
 /* With this much text, escapes aside, an event stays within its limit. */
-#define TEXT_SIZE (24 * KIB)
+#define TEXT_SIZE (16 * KIB)
 
 /* Events come as the CPU time doubles, within these bounds. */
 #define NEWS_MIN_NS (2 * NS_PER_S)
 #define NEWS_MAX_NS (60 * NS_PER_S)
 
+#define USUAL_GAIN 1.05
+
 struct call_time {
 	uint64_t serial;
 	uint64_t self_ns;
+	double late_ns; /* each sample's weight, times the steps before it */
+	uint64_t slow_ns;
+	uint64_t fault_ns;
+	uint64_t interpreter_ns;
+	uint64_t collector_ns;
+	struct event_subnormals subnormals;
 	struct vote phase;
 
 	/* Worked out for each event. */
 	uint64_t total_ns;
+	uint64_t total_fault_ns;
 	unsigned heavy_callees;
 	int64_t index; /* in the event, plus 1; negative where it is left out */
 };
@@ -35,8 +45,10 @@ struct telling {
 	struct call_tree *tree;
 	struct image *image;
 	uint64_t least_ns;
+	uint64_t least_fault_ns; /* a leak may take next to none of the time */
 	struct event_call calls[CALLS_TOLD_MAX];
 	size_t n_calls;
+	struct event_subnormals subnormals;
 	char text[TEXT_SIZE];
 	size_t text_size;
 };
@@ -74,45 +86,96 @@ static bool add_path(struct call_tree *tree, const struct call *call, struct ima
 	return time;
 }
 
+static void count_subnormals(struct call_time *time, const struct sample *sample, uint64_t steps)
+{
+	struct event_subnormals *subnormals = &time->subnormals;
+
+	if (subnormals->seen == 0 && !sample->subnormal)
+		return;
+	if (subnormals->seen == 0)
+		*subnormals =
+			(struct event_subnormals){ .since = steps, .earlier_ns = time->self_ns };
+	subnormals->later_ns += sample->weight_ns;
+	subnormals->samples++;
+	subnormals->seen += sample->subnormal;
+}
+
+static void add_sample(struct call_tree *tree, const struct sample *sample, double steps, bool slow)
+{
+	struct call_time *time = time_of(tree, sample->call);
+	uint64_t ns = sample->weight_ns;
+
+	count_subnormals(time, sample, (uint64_t)steps);
+	time->self_ns += ns;
+	time->late_ns += (double)ns * steps;
+	time->slow_ns += slow * ns;
+	time->fault_ns += sample->faulting * ns;
+	time->interpreter_ns += (sample->interpreting && !sample->collecting) * ns;
+	time->collector_ns += sample->collecting * ns;
+	vote_for(&time->phase, sample->phase);
+	tree->cpu_ns += ns;
+}
+
 void call_tree_step(struct call_tree *tree, const struct step *step, struct image *image)
 {
+	double step_ns = (double)(step->end_ns - step->start_ns) / (double)step->count;
+	bool slow;
+
 	if (step->loop != tree->loop && step->index == 0)
 		call_tree_done(tree);
 	tree->times.value_size = sizeof(struct call_time);
 	tree->loop = step->loop;
-	tree->steps += step->count;
+	tree->usual_ns = tree->usual_ns > 0 ? tree->usual_ns : step_ns;
+	slow = step_ns > CALLS_SLOW_FACTOR * tree->usual_ns;
+	tree->usual_ns *= step_ns > tree->usual_ns ? USUAL_GAIN : 1 / USUAL_GAIN;
 
 	FOREACH(sample, step->samples, step->n_samples) {
-		struct call_time *time;
+		uint64_t ns = sample->weight_ns;
 
-		if (!sample->call || !add_path(tree, sample->call, image))
-			continue;
-		time = time_of(tree, sample->call);
-		time->self_ns += sample->weight_ns;
-		vote_for(&time->phase, sample->phase);
-		tree->cpu_ns += sample->weight_ns;
 		tree->samples++;
+		tree->squares += (double)ns * (double)ns;
+		tree->all_ns += ns;
+		tree->numeric_ns +=
+			(sample->mix.scalar + sample->mix.vector > 0 && !sample->interpreting) * ns;
+		tree->collector_ns += sample->collecting * ns;
+		if (sample->call && add_path(tree, sample->call, image))
+			add_sample(tree, sample, (double)tree->steps + (double)step->count / 2,
+			           slow);
 	}
+	tree->steps += step->count;
+	tree->slow_steps += slow * step->count;
 }
 
 bool call_tree_has_news(const struct call_tree *tree)
 {
-	return tree->cpu_ns - tree->told_ns >= CLAMP(tree->told_ns, NEWS_MIN_NS, NEWS_MAX_NS);
+	return tree->all_ns - tree->told_ns >= CLAMP(tree->told_ns, NEWS_MIN_NS, NEWS_MAX_NS);
 }
 
-static void add_up(struct call_tree *tree)
+/* Returns the time in page faults. */
+static uint64_t add_up(struct call_tree *tree)
 {
+	uint64_t fault_ns = 0;
+
 	MAP_FOREACH(struct call_time, time, &tree->times)
-		time->total_ns = 0;
-	MAP_FOREACH(struct call_time, time, &tree->times)
+		time->total_ns = time->total_fault_ns = 0;
+	MAP_FOREACH(struct call_time, time, &tree->times) {
+		fault_ns += time->fault_ns;
 		for (const struct call *call = call_of(time); call && time->self_ns;
-		     call = call->caller)
-			time_of(tree, call)->total_ns += time->self_ns;
+		     call = call->caller) {
+			struct call_time *caller = time_of(tree, call);
+
+			caller->total_ns += time->self_ns;
+			caller->total_fault_ns += time->fault_ns;
+		}
+	}
+	return fault_ns;
 }
 
 static bool is_heavy(const struct telling *telling, const struct call_time *time)
 {
-	return time && time->total_ns >= telling->least_ns;
+	return time && (time->total_ns >= telling->least_ns ||
+	                (time->total_fault_ns >= telling->least_fault_ns &&
+	                 function_is_own(call_of(time)->function)));
 }
 
 static bool only_passes_on(const struct telling *telling, const struct call *call)
@@ -204,22 +267,41 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(b->total_ns, a->total_ns) ?: COMPARE(a->serial, b->serial);
 }
 
+static void add_time(struct telling *telling, const struct call_time *time, int64_t index)
+{
+	struct event_call *call = &telling->calls[index];
+
+	call->cpu_ns += time->self_ns;
+	call->late_ns += (uint64_t)(time->late_ns / (double)telling->tree->steps);
+	call->slow_ns += time->slow_ns;
+	call->fault_ns += time->fault_ns;
+	call->interpreter_ns += time->interpreter_ns;
+	call->collector_ns += time->collector_ns;
+	if (time->subnormals.seen > telling->subnormals.seen) {
+		telling->subnormals = time->subnormals;
+		telling->subnormals.call = index;
+	}
+}
+
 void call_tree_emit(struct call_tree *tree, struct image *image, const struct event_sink *sink)
 {
 	CLEANUP(freep) struct telling *telling = NULL;
 	CLEANUP(freep) struct call_time **times = NULL;
+	struct event event = { .type = EVENT_CALLS };
 	size_t n = 0;
 
-	if (tree->cpu_ns == tree->told_ns || !(telling = calloc(1, sizeof(*telling))) ||
-	    !(times = calloc(tree->times.count, sizeof(*times))))
+	if (tree->all_ns == tree->told_ns || !(telling = calloc(1, sizeof(*telling))) ||
+	    !(times = calloc(tree->times.count + 1, sizeof(*times))))
 		return;
 
 	telling->tree = tree;
 	telling->image = image;
 	telling->least_ns = (uint64_t)(SHARE_MIN * (double)tree->cpu_ns) + 1;
-	add_up(tree);
-	while (choose(telling) > CALLS_TOLD_MAX)
+	telling->least_fault_ns = add_up(tree) / FAULTS_PART + 1;
+	while (choose(telling) > CALLS_TOLD_MAX) {
 		telling->least_ns += telling->least_ns / 2 + 1;
+		telling->least_fault_ns += telling->least_fault_ns / 2 + 1;
+	}
 
 	/* The table's order goes by addresses, which a replay would not have. */
 	MAP_FOREACH(struct call_time, time, &tree->times)
@@ -229,11 +311,22 @@ void call_tree_emit(struct call_tree *tree, struct image *image, const struct ev
 		int64_t index = tell(telling, call_of(*time));
 
 		if (index >= 0)
-			telling->calls[index].cpu_ns += (*time)->self_ns;
+			add_time(telling, *time, index);
 	}
 
-	tree->told_ns = tree->cpu_ns;
-	event_emit(sink, &(struct event){ .type = EVENT_CALLS,
-	                                  .calls = { tree->loop, tree->steps, tree->samples,
-	                                             telling->calls, telling->n_calls } });
+	tree->told_ns = tree->all_ns;
+	event.calls = (struct event_calls){
+		.loop = tree->loop,
+		.steps = tree->steps,
+		.samples = tree->samples,
+		.slow_steps = tree->slow_steps,
+		.sample_ns = (uint64_t)(tree->squares / (double)tree->all_ns),
+		.cpu_ns = tree->all_ns,
+		.numeric_ns = tree->numeric_ns,
+		.collector_ns = tree->collector_ns,
+		.subnormals = telling->subnormals.seen ? &telling->subnormals : NULL,
+		.calls = telling->calls,
+		.n_calls = telling->n_calls,
+	};
+	event_emit(sink, &event);
 }

@@ -15,6 +15,12 @@ struct call_tree {
 	uint64_t samples;
 	uint64_t told_ns; /* the CPU time that the latest event held */
 	uint64_t cpu_ns;
+	double squares;  /* of the samples' weights */
+	double usual_ns; /* a step: it moves towards each, and so settles at their median */
+	uint64_t slow_steps;
+	uint64_t all_ns; /* this and the next two also count samples without a stack */
+	uint64_t numeric_ns;
+	uint64_t collector_ns;
 };
 
 void call_tree_done(struct call_tree *tree);

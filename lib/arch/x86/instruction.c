@@ -163,6 +163,14 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 }
 
 /* Hundreds of mnemonics, but all read [v] operation {s: scalar, p: packed} {h, s, d: precision}. */
+static bool has_precision(const char *mnemonic)
+{
+	size_t length = strlen(mnemonic);
+
+	return length >= 4 && strchr("sp", mnemonic[length - 2]) &&
+	       strchr("hsd", mnemonic[length - 1]);
+}
+
 static void count_arithmetic(struct instruction_mix *mix, const char *mnemonic)
 {
 	static const char *const fused[] = { "fmadd", "fmsub", "fnmadd", "fnmsub", "dp", NULL };
@@ -171,8 +179,7 @@ static void count_arithmetic(struct instruction_mix *mix, const char *mnemonic)
 	size_t length = strlen(mnemonic);
 	bool multiplies, adds;
 
-	if (length < 4 || !strchr("sp", mnemonic[length - 2]) ||
-	    !strchr("hsd", mnemonic[length - 1]))
+	if (!has_precision(mnemonic))
 		return;
 
 	const char *operation = mnemonic + (mnemonic[0] == 'v');
@@ -184,6 +191,7 @@ static void count_arithmetic(struct instruction_mix *mix, const char *mnemonic)
 
 	mix->scalar += mnemonic[length - 2] == 's';
 	mix->vector += mnemonic[length - 2] == 'p';
+	mix->singles += mnemonic[length - 1] == 's';
 	mix->multiplies += multiplies;
 	mix->adds += adds;
 }
@@ -315,6 +323,9 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	mnemonic = ZydisMnemonicGetString(instruction->mnemonic);
 	count_arithmetic(&ret->mix, mnemonic);
 	add_vectors(&decoded, mnemonic, ret);
+	ret->accesses[0].real = (ret->vectors_read || ret->vectors_written) &&
+	                        has_precision(mnemonic) && !strstr(mnemonic, "cvt") &&
+	                        mnemonic[mnemonic[0] == 'v'] != 'p';
 	return true;
 }
 

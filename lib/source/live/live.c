@@ -11,6 +11,7 @@
  */
 
 #include "source/live/live.h"
+#include "source/live/census.h"
 #include "source/live/cores.h"
 #include "source/live/feed.h"
 #include "source/live/tree.h"
@@ -53,6 +54,8 @@
 #define METER_PER_THREAD_NS NS_PER_MS
 #define CGROUP_COST_FACTOR 4 /* a look at a process's cgroups takes so much longer */
 
+#define FOOTPRINT_NS (400 * NS_PER_MS) /* at drains that come anyway */
+
 #define FORK_LATENCY_NS (100 * NS_PER_MS) /* without BPF, a new task goes unsampled for so long */
 #define EXEC_LATENCY_NS (2 * NS_PER_MS)
 #define WAKES_MAX 256
@@ -75,7 +78,10 @@ struct live {
 	struct ration new_rings;
 	uint64_t next_renewal_ns;
 	uint64_t next_meter_ns;
+	uint64_t next_footprint_ns;
 	uint64_t next_drain_ns;
+	bool census_due;
+	bool has_inherited; /* as of the census in this drain, some threads' timers are copies */
 
 	struct map delivered; /* the processes that the sink knows of */
 	const struct record_sink *sink;
@@ -110,8 +116,12 @@ double live_set_rate(struct live *live, double rate_hz, bool stacks)
 
 	rate_hz = fmin(fmax(rate_hz, RATE_MIN_HZ), RATE_MAX_HZ);
 	if (fabs(rate_hz / live->rate_hz - 1) >= RATE_CHANGE_MIN) {
+		bool rises = rate_hz > live->rate_hz;
+
 		live->rate_hz = rate_hz;
 		draw_period(live);
+		if (rises && live->has_inherited)
+			tree_renew_clocks(&live->tree);
 	}
 	return live->rate_hz;
 }
@@ -240,7 +250,9 @@ void live_inspect(struct live *live, pid_t pid, enum inspection inspection)
 {
 	struct member *member = map_find(&live->tree.members, pid);
 
-	if (member)
+	if (inspection == INSPECT_THREADS)
+		live->census_due = true;
+	else if (member)
 		member->meter.surveys = true;
 }
 
@@ -362,6 +374,15 @@ static void read_meters(struct live *live, uint64_t now_ns)
 	live->next_meter_ns = now_ns + MAX(fast ? METER_FAST_NS : METER_SLOW_NS, cost_ns);
 }
 
+static void read_footprints(struct live *live, uint64_t now_ns)
+{
+	MAP_FOREACH(struct member, member, &live->tree.members)
+		footprint_read(&member->meter.footprint, &live->intake, (pid_t)map_key(member),
+		               now_ns);
+	live->next_footprint_ns =
+		now_ns + MAX(FOOTPRINT_NS, live->tree.members.count * METER_PER_PROCESS_NS);
+}
+
 /* What it cost and the time that it stands for are still the job's. */
 static void deliver_unannounced(struct live *live, struct record sample)
 {
@@ -404,6 +425,8 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 	breakpoints_collect(&live->breakpoints);
 	if (now_ns >= live->next_meter_ns)
 		read_meters(live, now_ns);
+	if (now_ns >= live->next_footprint_ns)
+		read_footprints(live, now_ns);
 	if (bpf)
 		collect_bpf(live, now_ns);
 
@@ -419,6 +442,9 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		MIN(live->next_meter_ns, now_ns + (bpf ? METER_SLOW_NS : FORK_LATENCY_NS));
 	if (tree_settle(&live->tree, now_ns))
 		live->next_drain_ns = now_ns + EXEC_LATENCY_NS;
+	live->has_inherited =
+		live->census_due && census_take(&live->tree, now_ns) > live->clocks.n_fds && bpf;
+	live->census_due = false;
 	if (live->n_samples + live->samplers.n_samples >= live->next_jitter)
 		draw_period(live);
 

@@ -4,7 +4,7 @@
 /* A process's totals and state from /proc and its cgroup: all of them, or those that BPF lacks. */
 
 #include "kernel/cgroup.h"
-#include "source/live/intake.h"
+#include "source/live/footprint.h"
 
 struct meter {
 	int stat_fd; /* these are negative until they are needed, or where they cannot be had */
@@ -20,6 +20,7 @@ struct meter {
 	bool frozen;
 	enum activity hold;
 	struct record_usage usage;
+	struct footprint footprint;
 };
 
 #define METER_INIT ((struct meter){ .stat_fd = -1, .io_fd = -1 })

@@ -64,6 +64,10 @@ static size_t list_borrowed(struct record *record, struct borrowed ret[static BO
 	case RECORD_READ:
 		ret[0] = (struct borrowed){ &record->read.path, text_size(record->read.path) };
 		return 1;
+	case RECORD_THREAD:
+		ret[0] = (struct borrowed){ &record->thread.name, text_size(record->thread.name) };
+		ret[1] = (struct borrowed){ &record->thread.path, text_size(record->thread.path) };
+		return 2;
 	case RECORD_MMAP:
 		ret[0] = (struct borrowed){ &record->mmap.path, text_size(record->mmap.path) };
 		ret[1] = (struct borrowed){ &record->mmap.build_id, record->mmap.build_id_size };

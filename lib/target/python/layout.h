@@ -78,7 +78,7 @@ struct py_layout {
 
 	/* From 3.13, these are the places in _Py_DebugOffsets where the offsets stand. */
 	struct {
-		uint16_t interpreter, threads;
+		uint16_t interpreter, threads, gc, collecting;
 	} runtime;
 	struct {
 		uint16_t next, id, frame, cframe;

@@ -14,6 +14,11 @@
 /* Without BPF a thread is read at each drain, but no more often than this. */
 #define READING_INTERVAL_NS (50 * NS_PER_MS)
 
+#define STATES_MAX 2000 /* as many as one question may read */
+
+/* Stacks without guard pages may share a mapping. */
+#define THREAD_STACK_USED_MAX MIB
+
 struct readings {
 	struct py_reading last;
 	uint64_t last_ns;
@@ -35,7 +40,10 @@ struct python {
 	enum hindrance hindrance;
 	struct py_interpreter interpreter;
 	uint64_t guided_ns;
-	struct map threads; /* by tid */
+	struct map threads;      /* by tid */
+	struct py_state *states; /* as of the latest look at all threads */
+	size_t n_states;
+	uint64_t listed_ns;
 };
 
 static bool read_memory(struct py_memory *memory, uint64_t address, void *buffer, size_t size)
@@ -59,6 +67,7 @@ void python_free(struct python *python)
 
 	forget_threads(python);
 	py_interpreter_done(&python->interpreter);
+	free(python->states);
 	free(python);
 }
 
@@ -193,7 +202,10 @@ void python_resolve(struct space *space, const struct record *record, struct sam
 	struct py_frames frames;
 	struct thread *thread;
 
-	if (!interpreter || !raw->registers)
+	if (!interpreter)
+		return;
+	sample->interpreting = !sample->kernel && python_answers_for(space, sample->function);
+	if (!raw->registers)
 		return;
 	if (python->threads.count >= CHAIN_THREADS_MAX)
 		forget_threads(python);
@@ -211,6 +223,7 @@ void python_resolve(struct space *space, const struct record *record, struct sam
 	}
 
 	thread->id = raw->chain->thread_id;
+	sample->collecting |= raw->chain->collecting && sample->interpreting;
 	free(TAKE_PTR(thread->readings));
 	py_frames_of_chain(&interpreter->codes, raw->chain, &frames);
 	if (frames.n == 0)
@@ -222,6 +235,40 @@ void python_resolve(struct space *space, const struct record *record, struct sam
 	if (interpreter->heap.layout->thread.cframe)
 		add_anchors(interpreter->heap.layout, raw, &frames);
 	py_weave(&frames, stack);
+}
+
+static void list_states(struct python *python, uint64_t time_ns)
+{
+	struct py_interpreter *interpreter = &python->interpreter;
+
+	python->states = python->states ?: malloc(STATES_MAX * sizeof(*python->states));
+	python->n_states = py_states_list(&interpreter->heap, &interpreter->guide, python->states,
+	                                  python->states ? STATES_MAX : 0);
+	python->listed_ns = time_ns;
+	py_interpreter_begin(interpreter);
+}
+
+void python_inspect(struct space *space, const struct record *record, struct stack *stack)
+{
+	struct py_interpreter *interpreter = begin(space);
+	struct py_identity identity = { .first = record->tid == record->pid,
+		                        .sp = record->thread.sp };
+	struct python *python = space->python;
+	struct py_frames frames;
+	struct area area;
+
+	if (!interpreter)
+		return;
+
+	offer_guide(python, record->time_ns);
+	if (python->listed_ns != record->time_ns)
+		list_states(python, record->time_ns);
+	if (space->image.area_at(&space->image, identity.sp, &area))
+		identity.stack_end = MIN(area.end, identity.sp + THREAD_STACK_USED_MAX);
+	identity.state = py_states_find(python->states, python->n_states, &identity);
+	if (identity.state &&
+	    py_frames_read(&interpreter->codes, &interpreter->guide, &identity, &frames))
+		py_weave(&frames, stack);
 }
 
 bool python_is_hindered(const struct space *space, enum hindrance *ret)

@@ -14,6 +14,9 @@ void python_free(struct python *python);
 void python_resolve(struct space *space, const struct record *record, struct sample *sample,
                     struct stack *stack);
 
+/* Adds the frames of a thread that a RECORD_THREAD has found blocked. */
+void python_inspect(struct space *space, const struct record *record, struct stack *stack);
+
 /* Whether the process has a CPython whose frames cannot be read, and why. */
 bool python_is_hindered(const struct space *space, enum hindrance *ret);
 

@@ -8,15 +8,19 @@ bool py_guide_make(struct py_heap *heap, uint64_t runtime, struct chain_guide *r
 {
 	const struct py_layout *layout = heap->layout;
 	uint64_t head = layout->runtime.interpreter, threads = layout->runtime.threads;
+	uint64_t gc = layout->runtime.gc, collecting = layout->runtime.collecting;
 	bool indirect = layout->minor == 11 || layout->minor == 12;
 
 	if (layout->minor >= 13) {
 		head = py_word(heap, runtime, layout->runtime.interpreter);
 		threads = py_word(heap, runtime, layout->runtime.threads);
+		gc = py_word(heap, runtime, layout->runtime.gc);
+		collecting = py_word(heap, runtime, layout->runtime.collecting);
 	}
 	*ret = (struct chain_guide){
 		.interpreter = runtime + head + PY_WORD, /* the main one follows the newest */
 		.threads = threads,
+		.collecting = gc + collecting,
 		.thread_next = layout->thread.next,
 		.thread_id = layout->thread.id,
 		.thread_anchor = layout->thread.cframe,
@@ -126,31 +130,51 @@ bool py_frame_read(struct py_codes *codes, const struct chain_guide *guide, uint
 	return ret->code && ret->offset != PY_NONE;
 }
 
+size_t py_states_list(struct py_heap *heap, const struct chain_guide *guide, struct py_state *ret,
+                      size_t max)
+{
+	uint64_t thread = py_word(heap, py_word(heap, guide->interpreter, 0), guide->threads);
+	uint8_t bytes[THREAD_SIZE_MAX];
+	size_t n = 0;
+
+	for (; thread && n < max; thread = py_word_at(bytes, guide->thread_next)) {
+		if (!py_read(heap, thread, bytes, guide->thread_id + PY_WORD))
+			return 0;
+		ret[n++] = (struct py_state){ thread, py_word_at(bytes, guide->thread_id),
+			                      !py_word_at(bytes, guide->thread_next) };
+	}
+	return n;
+}
+
 /*
  * Thread ids are of no use, since a container has its own. A pthread_t is an address at the top of
  * its thread's stack, but for the first thread, whose state is the oldest and so the last.
  */
+uint64_t py_states_find(const struct py_state *states, size_t n, const struct py_identity *identity)
+{
+	uint64_t found = 0, nearest = identity->stack_end;
+
+	FOREACH(state, states, n)
+		if (identity->id      ? state->id == identity->id
+		    : identity->first ? state->oldest
+		                      : state->id > identity->sp && state->id < nearest) {
+			found = state->address;
+			nearest = state->id;
+		}
+	return found;
+}
+
 static uint64_t find_innermost(struct py_heap *heap, const struct chain_guide *guide,
                                const struct py_identity *identity)
 {
-	uint64_t thread = py_word(heap, py_word(heap, guide->interpreter, 0), guide->threads);
-	uint64_t frame = 0, nearest = identity->stack_end;
-	uint8_t bytes[THREAD_SIZE_MAX];
+	struct py_state states[CHAIN_THREADS_MAX];
+	uint64_t state =
+		identity->state
+			?: py_states_find(states,
+	                                  py_states_list(heap, guide, states, ELEMENTSOF(states)),
+	                                  identity);
+	uint64_t frame = py_word(heap, state, guide->thread_frame);
 
-	for (size_t i = 0; thread && i < CHAIN_THREADS_MAX; i++) {
-		uint64_t id;
-
-		if (!py_read(heap, thread, bytes, guide->thread_id + PY_WORD))
-			return 0;
-		id = py_word_at(bytes, guide->thread_id);
-		thread = py_word_at(bytes, guide->thread_next);
-		if (identity->id      ? id == identity->id
-		    : identity->first ? !thread
-		                      : id > identity->sp && id < nearest) {
-			frame = py_word_at(bytes, guide->thread_frame);
-			nearest = id;
-		}
-	}
 	return guide->indirect_frame == CHAIN_DIRECT ? frame
 	                                             : py_word(heap, frame, guide->indirect_frame);
 }

@@ -28,7 +28,21 @@ struct py_identity {
 	bool first;  /* of its process */
 	uint64_t sp; /* these two bound a part of its stack, up to the end */
 	uint64_t stack_end;
+	uint64_t state; /* its address, where that was found already */
 };
+
+struct py_state {
+	uint64_t address;
+	uint64_t id;
+	bool oldest;
+};
+
+size_t py_states_list(struct py_heap *heap, const struct chain_guide *guide, struct py_state *ret,
+                      size_t max);
+
+/* The address of a thread's, or 0. */
+uint64_t py_states_find(const struct py_state *states, size_t n,
+                        const struct py_identity *identity);
 
 /* `runtime` is the address of _PyRuntime. */
 bool py_guide_make(struct py_heap *heap, uint64_t runtime, struct chain_guide *ret);

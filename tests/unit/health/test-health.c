@@ -204,11 +204,11 @@ START_TEST(a_checkpoint_becomes_routine)
 		job_steps(&job, 200, 50 * MS);
 		job_steps(&job, 1, 4 * NS_PER_S);
 	}
-	ck_assert_uint_eq(job.n_events, 4);
+	ck_assert_uint_eq(job.n_events, 2);
 
 	job_steps(&job, 100, 50 * MS);
 	job_spend(&job, (struct doing){ 0 }, 3 * NS_PER_S);
-	ck_assert_uint_eq(job.n_events, 5);
+	ck_assert_uint_eq(job.n_events, 3);
 }
 END_TEST
 

@@ -153,7 +153,7 @@ START_TEST(counts_the_innermost_loop)
 	SAMPLE(false, "mulsd %%xmm0, %%xmm0\n1: vfmadd231pd (%%rdi), %%ymm1, %%ymm0\n"
 	              "addsd %%xmm1, %%xmm2" HERE "divss %%xmm1, %%xmm3\n movapd %%xmm0, (%%rsi)\n"
 	              "lea 8(%%rdi), %%rdi\n jnz 1b\n mulpd %%xmm0, %%xmm0");
-	ck_assert_mem_eq(&plan.mix, (&(struct instruction_mix){ 6, 2, 1, 1, 2, 2, false }),
+	ck_assert_mem_eq(&plan.mix, (&(struct instruction_mix){ 6, 2, 1, 1, 2, 2, false, 1 }),
 	                 sizeof(plan.mix));
 	ck_assert(!plan.spins);
 

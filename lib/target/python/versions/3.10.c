@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_10 = {
 	.minor = 10,
 	.free_threaded = false,
-	.runtime = { .interpreter = 32, .threads = 8 },
+	.runtime = { .interpreter = 32, .threads = 8, .gc = 616, .collecting = 200 },
 	.thread = { .next = 8, .id = 176, .frame = 24, .cframe = 48 },
 	.cframe = { .previous = 8 },
 	.code = { .file = 104, .line = 40, .constants = 56, .names = 64, .name = 112,

@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_11 = {
 	.minor = 11,
 	.free_threaded = false,
-	.runtime = { .interpreter = 40, .threads = 16 },
+	.runtime = { .interpreter = 40, .threads = 16, .gc = 648, .collecting = 200 },
 	.thread = { .next = 8, .id = 152, .frame = 56, .cframe = 56 },
 	.cframe = { .previous = 16, .frame = 8 },
 	.code = { .file = 112, .line = 72, .constants = 24, .names = 32, .name = 128,

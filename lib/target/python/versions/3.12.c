@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_12 = {
 	.minor = 12,
 	.free_threaded = false,
-	.runtime = { .interpreter = 40, .threads = 72 },
+	.runtime = { .interpreter = 40, .threads = 72, .gc = 112, .collecting = 200 },
 	.thread = { .next = 8, .id = 136, .frame = 56 },
 	.cframe = { .frame = 0 },
 	.code = { .file = 112, .line = 68, .constants = 24, .names = 32, .name = 128,

@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_13 = {
 	.minor = 13,
 	.free_threaded = false,
-	.runtime = { .threads = 72, .interpreter = 40 },
+	.runtime = { .threads = 72, .interpreter = 40, .gc = 80, .collecting = 576 },
 	.thread = { .next = 8, .id = 152, .frame = 72 },
 	.code = { .file = 112, .line = 68, .constants = 24, .names = 32, .name = 128,
 		.bytecode = 200, .lines = 136, .variables = 96, .handlers = 40 },

@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_13t = {
 	.minor = 13,
 	.free_threaded = true,
-	.runtime = { .threads = 72, .interpreter = 40 },
+	.runtime = { .threads = 72, .interpreter = 40, .gc = 80, .collecting = 576 },
 	.thread = { .next = 8, .id = 152, .frame = 72 },
 	.code = { .file = 128, .line = 84, .constants = 40, .names = 48, .name = 144,
 		.bytecode = 216, .lines = 152, .variables = 112, .handlers = 56 },

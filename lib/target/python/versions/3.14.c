@@ -6,7 +6,7 @@
 const struct py_layout py_layout_3_14 = {
 	.minor = 14,
 	.free_threaded = false,
-	.runtime = { .threads = 72, .interpreter = 40 },
+	.runtime = { .threads = 72, .interpreter = 40, .gc = 88, .collecting = 656 },
 	.thread = { .next = 8, .id = 152, .frame = 72 },
 	.code = { .file = 112, .line = 68, .constants = 24, .names = 32, .name = 128,
 		.bytecode = 208, .lines = 136, .variables = 96, .handlers = 40 },

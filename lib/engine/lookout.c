@@ -71,6 +71,7 @@ static void take_listing(struct lookout *lookout, uint64_t now_ns)
 	if (lookout->standstill.event.state)
 		lookout->tells |= standstill_judge(&lookout->standstill, &lookout->look);
 	lookout->state = LOOKOUT_SAMPLING;
+	lookout->ticks = 0;
 	lookout->deadline_ns = now_ns + SAMPLING_MAX_NS;
 }
 
@@ -181,6 +182,9 @@ uint64_t lookout_tick(struct lookout *lookout, uint64_t now_ns)
 		return now_ns;
 	}
 
+	/* On a crowded machine, raising the rate may take all of that time. */
+	if (lookout_wants_samples(lookout) && lookout->ticks++ == 1)
+		lookout->deadline_ns = now_ns + SAMPLING_MAX_NS;
 	if (now_ns < lookout->deadline_ns &&
 	    !(lookout->state == LOOKOUT_SAMPLING && look_is_sampled(&lookout->look, samples)))
 		return lookout_wants_samples(lookout) ? now_ns + SAMPLING_TICK_NS

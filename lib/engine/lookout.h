@@ -21,6 +21,7 @@ struct lookout {
 		LOOKOUT_SAMPLING,
 	} state;
 	uint64_t deadline_ns;
+	unsigned ticks;  /* while sampling */
 	bool asked;      /* for the stacks of the next look */
 	bool tells;      /* those of this one */
 	bool for_supply; /* this one is */

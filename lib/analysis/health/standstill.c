@@ -19,6 +19,8 @@
 #define WORK_SHARE 0.1
 #define WORK_BYTES_PER_S (64.0 * KIB)
 
+#define BIRTH_ERROR_NS (50 * NS_PER_MS)
+
 #define LOOK_MIN_NS NS_PER_S
 #define LOOK_MAX_NS (60 * NS_PER_S)
 
@@ -89,15 +91,23 @@ static bool waits_within(const struct look *look)
 	return within;
 }
 
-static uint64_t find_patience_ns(const struct look *look)
+static uint64_t find_step_ns(const struct look *look)
 {
-	uint64_t patience_ns = PATIENCE_MIN_NS;
+	uint64_t step_ns = 0;
 
 	MAP_FOREACH(struct condition, process, &look->processes)
-		if (process->overdue_ns)
-			patience_ns = MAX(patience_ns, MAX(PATIENCE_STEPS * process->step_ns,
-			                                   PATIENCE_PAUSES * process->pause_ns));
-	return patience_ns;
+		step_ns = MAX(step_ns, process->overdue_ns ? process->step_ns : 0);
+	return step_ns;
+}
+
+static uint64_t find_patience_ns(const struct look *look)
+{
+	uint64_t patience_ns = PATIENCE_STEPS * find_step_ns(look);
+
+	MAP_FOREACH(struct condition, process, &look->processes)
+		patience_ns = MAX(patience_ns,
+		                  process->overdue_ns ? PATIENCE_PAUSES * process->pause_ns : 0);
+	return MAX(patience_ns, PATIENCE_MIN_NS);
 }
 
 bool standstill_judge(struct standstill *standstill, struct look *look)
@@ -105,6 +115,7 @@ bool standstill_judge(struct standstill *standstill, struct look *look)
 	CLEANUP(map_done) struct map last = standstill->totals;
 	struct event_standstill *event = &standstill->event;
 	uint64_t now_ns = look->listed_ns, span_ns = now_ns - event->looked_ns;
+	uint64_t pause_ns = less_by(now_ns, event->start_ns) + find_step_ns(look) + BIRTH_ERROR_NS;
 	bool worked = last.count != look->n_threads || last.count == 0, stirred = false, news;
 
 	standstill->totals = MAP_OF(struct totals);
@@ -119,8 +130,7 @@ bool standstill_judge(struct standstill *standstill, struct look *look)
 		stirred |= before && thread->io_bytes != before->io_bytes;
 		sighting->wakes =
 			before && thread->turns != before->turns && thread->state == THREAD_BLOCKED;
-		if (is_awaited(sighting, process,
-		               less_by(now_ns, event->start_ns) + process->step_ns)) {
+		if (is_awaited(sighting, process, pause_ns)) {
 			stirred |= sighting->wakes || thread->timed ||
 			           (thread->state == THREAD_RUNNING && !process->stuck);
 			event->hidden |= thread->hidden;

@@ -192,6 +192,25 @@ static const struct py_frames *frames_held(struct python *python, struct thread 
 	               : NULL;
 }
 
+/* Its functions are static, so a stripped interpreter has no names for them. */
+static void name_collector(struct stack *stack)
+{
+	static const struct function collector = {
+		.code = 5, .name = "garbage collection", .named = true, .role = FUNCTION_COLLECTOR
+	};
+	size_t n = 0;
+
+	while (n < stack->depth && !stack->frames[n].function->interpreted)
+		n++;
+	if (n == 0 && stack->depth == STACK_FRAMES_MAX)
+		return;
+
+	memmove(stack->frames + 1, stack->frames + n, (stack->depth - n) * sizeof(*stack->frames));
+	stack->frames[0] = (struct frame){ &collector, 0, stack->frames[0].sp };
+	stack->depth += 1 - n;
+	stack->copied = less_by(stack->copied, n) + 1;
+}
+
 void python_resolve(struct space *space, const struct record *record, struct sample *sample,
                     struct stack *stack)
 {
@@ -235,6 +254,8 @@ void python_resolve(struct space *space, const struct record *record, struct sam
 	if (interpreter->heap.layout->thread.cframe)
 		add_anchors(interpreter->heap.layout, raw, &frames);
 	py_weave(&frames, stack);
+	if (sample->collecting)
+		name_collector(stack);
 }
 
 static void list_states(struct python *python, uint64_t time_ns)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/resolve.h"
 #include "target/python/python.h"
+#include "target/role.h"
 #include "target/unwind.h"
 #include "util/clock.h"
 #include "util/hash.h"
@@ -163,6 +164,8 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 	ret->subnormal =
 		!raw->kernel && ret->weight_ns >= OPERANDS_EVERY_NS && has_subnormal(space, ret);
 	python_resolve(space, record, ret, has_stack ? ret_stack : NULL);
+	if (ret->collecting)
+		ret->function = &collector_code;
 	return has_stack;
 }
 

@@ -91,3 +91,10 @@ bool role_is_collector(const char *library, const char *name)
 			return fnmatch(collector->names, name, FNM_EXTMATCH) == 0;
 	return false;
 }
+
+const struct function collector_code = {
+	.code = 5,
+	.name = "garbage collection",
+	.named = true,
+	.role = FUNCTION_COLLECTOR,
+};

@@ -21,3 +21,6 @@ enum function_role role_of(enum runtime runtime, const char *symbol, struct code
 
 /* Whether a function is part of a garbage collector, by its file's base name and its own. */
 bool role_is_collector(const char *library, const char *name);
+
+/* A collector has many small functions, of which each would get too few samples to be a phase. */
+extern const struct function collector_code;

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import pytest
@@ -17,9 +19,9 @@ def findings(log):
     return {row["finding"]: row for row in json.loads(result.stdout)["programs"][0]["findings"]}
 
 
-def waiting(*processes):
+def waiting(*processes, cpus=None):
     """Each process is its number of threads and its cores. The first one's steps wait for one."""
-    log = Log(cpus=64)
+    log = Log(cpus=cpus or reduce(or_, (mask for _, mask in processes)).bit_count())
     for pid in range(101, 100 + len(processes)):
         log.emit("process", pid=pid, state="fork")
     log.steps(30, runqueue_ns=9 * MS)
@@ -37,6 +39,12 @@ def waiting(*processes):
 def test_a_wait_for_a_core_is_held_against_the_cores_of_the_busy_threads(log, name, setting):
     found = findings(log)
     assert list(found) == [name] and setting in found[name]["setting"]
+
+
+@pytest.mark.parametrize("processes, named", [
+    ([(2, 0b1)], True), ([(1, 0b1), (1, 0b1)], True), ([(1, 0b1), (1, 0b10)], False)])
+def test_sharing_a_core_beside_idle_ones_is_a_matter_of_binding(processes, named):
+    assert (next(iter(findings(waiting(*processes, cpus=64)))) == "binding") == named
 
 
 @pytest.mark.parametrize("library, advised", [("/libgomp.so.1", True), ("/libc.so.6", False)])

@@ -47,7 +47,8 @@ static pid_t elect(struct leader *leader)
 
 bool leader_sample(struct leader *leader, const struct sample *sample, bool hold)
 {
-	uint64_t *cpu_ns = sample->spinning ? NULL : map_ensure(&leader->recent, sample->tid);
+	bool works = !sample->spinning && !sample->collecting;
+	uint64_t *cpu_ns = works ? map_ensure(&leader->recent, sample->tid) : NULL;
 	pid_t before = leader->tid, elected;
 
 	if (cpu_ns)

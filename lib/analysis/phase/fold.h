@@ -21,7 +21,8 @@ static inline uint64_t fold_ip(const struct sample *sample)
 {
 	const struct function *home = sample_home(sample);
 
-	return sample->ip | (home ? (hash_u64(home->code) | 1) << FOLD_HOME_SHIFT : 0);
+	return (sample->collecting ? 0 : sample->ip) |
+	       (home ? (hash_u64(home->code) | 1) << FOLD_HOME_SHIFT : 0);
 }
 
 struct fold_point {

@@ -86,13 +86,19 @@ static bool is_hang(const struct finding *finding)
 	return finding->name == rules->name;
 }
 
-/* Loaders and collectors are threads that the others wait for. */
+/* Loaders and collectors are threads that the others wait for. A collector walks the heap. */
 static bool is_explained(const struct finding *findings, size_t n)
 {
-	FOREACH(earlier, findings, streq(findings[n].name, "thread_imbalance") ? n : 0)
-		if (streq(earlier->name, "input_wait") ||
-		    streq(earlier->name, "garbage_collection"))
-			return true;
+	static const char *const causes[][2] = {
+		{ "input_wait", "thread_imbalance" },
+		{ "garbage_collection", "thread_imbalance" },
+		{ "garbage_collection", "huge_pages" },
+	};
+
+	FOREACH(earlier, findings, n)
+		FOREACH(pair, causes, ELEMENTSOF(causes))
+			if (streq(earlier->name, (*pair)[0]) && streq(findings[n].name, (*pair)[1]))
+				return true;
 	return false;
 }
 

@@ -5,6 +5,7 @@
 #include "target/python/progress.h"
 #include "target/python/search.h"
 #include "target/python/weave.h"
+#include "target/role.h"
 #include "target/space.h"
 #include "util/clock.h"
 
@@ -195,9 +196,6 @@ static const struct py_frames *frames_held(struct python *python, struct thread 
 /* Its functions are static, so a stripped interpreter has no names for them. */
 static void name_collector(struct stack *stack)
 {
-	static const struct function collector = {
-		.code = 5, .name = "garbage collection", .named = true, .role = FUNCTION_COLLECTOR
-	};
 	size_t n = 0;
 
 	while (n < stack->depth && !stack->frames[n].function->interpreted)
@@ -206,7 +204,7 @@ static void name_collector(struct stack *stack)
 		return;
 
 	memmove(stack->frames + 1, stack->frames + n, (stack->depth - n) * sizeof(*stack->frames));
-	stack->frames[0] = (struct frame){ &collector, 0, stack->frames[0].sp };
+	stack->frames[0] = (struct frame){ &collector_code, 0, stack->frames[0].sp };
 	stack->depth += 1 - n;
 	stack->copied = less_by(stack->copied, n) + 1;
 }

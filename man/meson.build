@@ -3,7 +3,7 @@ scdoc = find_program('scdoc', native: true, required: false)
 pages = ['phasectl.1', 'phased.8', 'phased.conf.5', 'libphased.3']
 foreach command : [
   'analyze', 'attach', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'list', 'model',
-  'memory', 'report', 'run', 'status', 'top', 'tune', 'wait', 'watch',
+  'memory', 'report', 'run', 'stacks', 'status', 'top', 'tune', 'wait', 'watch',
 ]
   pages += 'phasectl-@0@.1'.format(command)
 endforeach

@@ -22,6 +22,9 @@ of a log is named by its number and left out.
 *-f*, *--format* *trace*
 	Chrome trace JSON, for Perfetto: a track for phases and for each loop.
 
+*-f*, *--format* *folded*
+	Folded stacks, for flame graphs: each path of calls with its microseconds.
+
 *-f*, *--format* *csv*
 	A row for each iteration event, of every loop.
 

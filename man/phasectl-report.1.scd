@@ -10,7 +10,8 @@ phasectl-report - summarise a run, as text or a page
 
 # DESCRIPTION
 
-Prints the progress, step time, findings with a setting to try, the causes of slow steps,
+Prints a verdict, the progress, step time and memory, findings with their lines and
+something to try, the causes of slow steps,
 ranks, phases, memory regions, alerts, and how sure all that is. The logs of
 several ranks or hosts are merged. Unrelated programs get a section each.
 
@@ -21,15 +22,17 @@ of a log is named by its number and left out.
 # OPTIONS
 
 *--html* _FILE_
-	Also write one self-contained page, with a zoomable timeline and a
-	folded step. For *-*, write only the page, to standard output. A _FILE_
+	Also write one self-contained page, with flame graphs, a zoomable timeline
+	and a folded step. For *-*, write only the page, to standard output. A _FILE_
 	that is a log or a recording is refused.
 
 *--loop* _ID_
 	Describe only this loop. *phasectl explain --loops* lists the ids.
 
 *--json*
-	Print one JSON object. Each of its *programs* with a loop has *done*,
+	Print one JSON object, with the lines of the *verdict*. Each of its
+	*programs* has *findings*, with the keys of that event, and *alerts*, of
+	which *matters* marks those that summaries show. Each with a loop has *done*,
 	*total*, *total_is_limit* and *remaining_ns* as in *phasectl-eta*(1), or null.
 	Its *tree* has the rows of the step's call tree, each with *depth*, *label*,
 	*share*, *file*, *line* and the frames in *where*. Its *actions* tell the

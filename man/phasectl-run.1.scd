@@ -50,7 +50,7 @@ readable.
 *--json*
 	Print the summary as one object, with *pid*, *name*, *elapsed_ns*,
 	*iterations*, *period_ns*, *method*, *phases*, *hit_rate*,
-	*predicted_bytes*, *stalls*, *sources*, *overhead*, *lost*, *log*, *done*,
+	*predicted_bytes*, *stalls*, *findings*, *sources*, *overhead*, *lost*, *log*, *done*,
 	*total*, *total_is_limit* and *remaining_ns*, which is null. It goes to standard error too. It describes the first program of
 	*phasectl-report*(1), whose *median_ns* is *period_ns*.
 

@@ -6,19 +6,19 @@ phasectl-wait - wait for a loop, a number of steps or a hang
 
 # SYNOPSIS
 
-*phasectl wait* [_OPTIONS_] (*--stalled* | *--iterations* _N_ | *--loop*) _PID_
+*phasectl wait* [_OPTIONS_] (*--stalled* | *--iterations* _N_ | *--loop*) (_PID_ | _LOG_)
 
 # DESCRIPTION
 
-Waits until any process of an attached job meets the condition, and prints one
-line about it. *--iterations* and *--loop* return at once if they already hold.
+Waits until any process of an attached job, or of a growing log, meets the
+condition, and prints one line about it. *--iterations* and *--loop* return at once if they already hold.
 
 # OPTIONS
 
 *--stalled*
-	The job hangs: it has made steps, the next is overdue, and *wait* has seen
-	no progress in any of its processes for 10 seconds, twenty steps, and twice
-	the longest earlier pause. See HANGS.
+	The job hangs: none of its processes has made progress for 10 seconds,
+	twenty steps, and twice the longest earlier pause. Its stacks are printed
+	too. See HANGS.
 
 *--for* _DURATION_
 	With *--stalled*, the span without progress, in place of those three.
@@ -35,14 +35,14 @@ line about it. *--iterations* and *--loop* return at once if they already hold.
 *--json*
 	Print one object with *met*, *outcome* (*met*, *ended* or *timeout*) and
 	*text*. If the condition is met, it also has the process's *pid* and
-	*iterations*.
+	*iterations*, and for a hang *stacks* as in *phasectl-stacks*(1).
 
 *-h*, *--help*
 	Print a short help.
 
 # HANGS
 
-A checkpoint, an evaluation or a sleep raises a *stall* event within seconds, but
+A first checkpoint, evaluation or sleep raises a *stall* event within seconds, but
 is no hang. Progress is any of these:
 
 - a step, a new process or a new thread;
@@ -54,8 +54,12 @@ is no hang. Progress is any of these:
 
 So a deadlock, an endless step and a stopped process are hangs. A job that polls
 for ever, or that a monitor keeps writing for, cannot be told from one that waits
-by design, and is never reported. Where Yama hides from the caller whether a wait
-has a time limit, *wait* says so and reports a hang only with *--for*.
+by design, and is never reported. Where Yama hides whether a wait has a time
+limit, *wait* says so and reports a hang only with *--for*.
+
+A job that has made no steps since the attach hangs only if it spins, or waits
+for a lock, a file, a socket or another of its processes. One that waits for a
+terminal, a connection or a pipe from outside does not.
 
 # EXIT STATUS
 
@@ -72,4 +76,4 @@ phasectl wait --stalled $pid && kill $pid
 
 # SEE ALSO
 
-*phasectl*(1), *phasectl-attach*(1), *phasectl-watch*(1)
+*phasectl*(1), *phasectl-attach*(1), *phasectl-stacks*(1)

@@ -16,7 +16,7 @@ that the caller may see, also later ones, until it is interrupted.
 Each live process has a status line: its step, the total and the time left where
 those are known, its step time and hottest phase, or that it is still searching.
 Above these scroll only exceptions:
-changes of the main loop, stalls, slowdowns, pressure, gaps and ends. In a file or
+findings, changes of the main loop, stalls, slowdowns, pressure, gaps and ends. In a file or
 a pipe, a status line is printed when the state changes, and every 10 seconds.
 
 If the daemon restarts, *watch* says so on standard error and reconnects.
@@ -30,7 +30,8 @@ If the daemon restarts, *watch* says so on standard error and reconnects.
 *--type* _TYPE_,...
 	Print only these of *start*, *process*, *source*, *phase*, *loop*,
 	*iteration*, *prediction*, *memory*, *calls*, *action*, *stall*, *slowdown*,
-	*pressure*, *gap*, *status*, *summary* and *end*. It may be repeated.
+	*pressure*, *finding*, *stack*, *standstill*, *supply*, *footprint*, *gap*,
+	*status*, *summary* and *end*. It may be repeated.
 
 # EXIT STATUS
 

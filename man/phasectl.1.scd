@@ -40,6 +40,9 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 *wait*
 	Wait for a loop, a number of steps or a hang.
 
+*stacks*
+	Show where every thread is, and what it waits for.
+
 *explain*, *report*, *diff*, *export*
 	Say why a step was slow, sum a run up, compare two, or convert a log.
 

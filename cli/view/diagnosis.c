@@ -30,8 +30,22 @@ struct phrase words_finding(const struct event_finding *finding)
 	                     place ? words_frame(place).text : "");
 }
 
+static bool stall_matters(const struct run_process *process, const struct event *alert)
+{
+	if (alert->stall.state == ALERT_ENDED)
+		return (double)alert->stall.duration_ns >=
+		       fmax(STALL_MIN_NS,
+		            STALL_SHARE_MIN * (double)(process->last_ns - process->first_ns));
+	return alert == run_process_open_alert(process, EVENT_STALL) &&
+	       !(process->exited && process->ending.exit_code == 0);
+}
+
 static struct phrase words_health(const struct study *study)
 {
+	const struct event *stall = run_process_open_alert(study->process, EVENT_STALL);
+
+	if (stall && stall_matters(study->process, stall))
+		return words_alert(stall);
 	if (!study->loop)
 		return phrase_format("No loop was found, so there are no steps to judge");
 	if (study->n_phases == 0)
@@ -77,16 +91,6 @@ struct phrase words_balance(const struct balance *balance)
 	                     format_percent(balance->others_wait).text, member_name(lagging).text,
 	                     balance_is_starved(balance) ? "often has no core"
 	                                                 : "has more work or a slower core");
-}
-
-static bool stall_matters(const struct run_process *process, const struct event *alert)
-{
-	if (alert->stall.state == ALERT_ENDED)
-		return (double)alert->stall.duration_ns >=
-		       fmax(STALL_MIN_NS,
-		            STALL_SHARE_MIN * (double)(process->last_ns - process->first_ns));
-	return alert == run_process_open_alert(process, EVENT_STALL) &&
-	       !(process->exited && process->ending.exit_code == 0);
 }
 
 bool alert_matters(const struct run_process *process, const struct event *alert)

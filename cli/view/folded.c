@@ -23,6 +23,24 @@ static void print_path(const struct event_calls *calls, const struct event_call 
 	print_name(call->function);
 }
 
+/* A log without calls still has the hottest functions of each phase. */
+static void print_profile(const struct run_process *process)
+{
+	const struct event_status *status = process->status;
+
+	FOREACH(phase, status->profile, status->n_profile)
+		FOREACH(function, phase->functions, phase->n_functions) {
+			double ns = (double)status->cpu_ns * phase->share * function->share;
+
+			if (!(ns >= NS_PER_US))
+				continue;
+			print_name(process->name);
+			putchar(';');
+			print_name(function->name);
+			printf(" %.0f\n", ns / NS_PER_US);
+		}
+}
+
 static int finish(struct exporter *exporter)
 {
 	FOREACH(job, exporter->run.jobs, exporter->run.n_jobs)
@@ -32,6 +50,8 @@ static int finish(struct exporter *exporter)
 					       : run_process_main_loop(*process);
 			const struct event_calls *calls = loop ? loop->calls : NULL;
 
+			if (!calls && (*process)->status && (loop || !exporter->loop))
+				print_profile(*process);
 			FOREACH(call, calls ? calls->calls : NULL, calls ? calls->n_calls : 0) {
 				if (call->cpu_ns < NS_PER_US)
 					continue;

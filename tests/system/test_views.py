@@ -14,7 +14,7 @@ REAL = ROOT / "tests/data/format-1.jsonl"
 HOSTILE = '=1+1</script><img src=x onerror="document.title=1">\x1b[2J\x9b"\\\n'
 READERS = [("explain",), ("explain", "--json"), ("report",), ("report", "--json"), ("top", "-x"),
            ("report", "--html", "-"),
-           *(("export", "-f", f) for f in ("trace", "csv", "prometheus"))]
+           *(("export", "-f", f) for f in ("trace", "folded", "csv", "prometheus"))]
 
 
 def output(log, *arguments):

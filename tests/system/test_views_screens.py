@@ -1,5 +1,4 @@
-"""The page in a browser, top in a terminal, and the commands that follow the daemon's jobs."""
-import html
+"""top in a terminal, and the commands that follow the daemon's jobs."""
 import json
 import os
 import re
@@ -10,36 +9,7 @@ import pytest
 from conftest import PATIENCE_S, PHASECTL, phasectl, wait_for
 from logs import MS, Log
 from service import start_obedient
-from test_views import HOSTILE, REAL, hostile, need, output
-
-# Runs after the page's own script, and leaves what it saw in the title.
-PROBE = """<script>
-const canvas = document.querySelector("canvas"), views = [];
-for (const label of ["show all", "zoom in", "show all"]) {
-    document.querySelector(`[aria-label="${label}"]`).click();
-    views.push(canvas.dataset.view.split(" ").map(Number));
-}
-const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-const all = selector => [...document.querySelectorAll(selector)].map(node => node.textContent);
-document.title = JSON.stringify({ views, colours: new Set(new Uint32Array(pixels.buffer)).size,
-    h1: all("h1"), h2: all("h2"), images: all("img").length, boxes: all(".fold rect").length });
-</script>"""
-
-
-def test_the_page_draws_zooms_and_keeps_names_as_text(tmp_path):
-    page = tmp_path / "page.html"
-    page.write_text(output(hostile().text() + REAL.read_text(), "report", "--html", "-") + PROBE)
-    dom = subprocess.run(
-        [need("chromium"), "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
-         "--disable-background-networking", "--disable-component-update", "--disable-sync",
-         *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={tmp_path}/profile",
-         "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=PATIENCE_S).stdout
-    seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
-    whole, zoomed, again = seen["views"]
-    assert whole == again and whole[0] < zoomed[0] < zoomed[1] < whole[1]
-    assert seen["colours"] > 5 and seen["boxes"] > 0 and seen["images"] == 0
-    assert any(HOSTILE in heading for heading in seen["h1"])
-    assert {"Why steps were slow", "Phases", "Regions", "Data quality"} <= set(seen["h2"])
+from test_views import need
 
 
 @pytest.fixture

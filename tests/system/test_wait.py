@@ -6,6 +6,7 @@ import time
 
 import pytest
 from conftest import PATIENCE_S, PHASECTL, phasectl
+from service import Service
 
 pytestmark = pytest.mark.usefixtures("sampling", "daemon")
 
@@ -38,14 +39,21 @@ def test_a_deadlock_is_reported_after_ten_seconds_despite_a_napping_thread(pause
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="hiding a file of /proc needs root")
-def test_a_wait_whose_time_limit_is_hidden_is_a_hang_only_by_the_callers_span(pause, spawn):
+def test_a_wait_whose_time_limit_is_hidden_is_a_hang_only_by_the_callers_span(spawn, target,
+                                                                              tmp_path):
     """As under Yama, the thread's `syscall` cannot be read."""
-    pid = pause("deadlocks")
-    hide = f'mount --bind /proc/{pid}/clear_refs /proc/{pid}/task/{pid}/syscall && exec "$@"'
-    command = "unshare", "--mount", "sh", "-c", hide, "sh", PHASECTL, "wait", "--stalled"
-    doubting = spawn(*command, pid, stderr=subprocess.PIPE, text=True)
+    job = spawn(target("pausing"), "deadlocks", 7, stdin=subprocess.PIPE)
+    task = f"/proc/{job.pid}/task/{job.pid}"
+    hide = f'mount --bind {task}/clear_refs {task}/syscall && exec "$@"'
+    service = Service(spawn, tmp_path).start("unshare", "--mount", "sh", "-c", hide, "sh")
+    wait = PHASECTL, "--socket", service.socket, "wait"
+    service.attach(job.pid, budget=0.1)
+    assert spawn(*wait, "--iterations", 10, job.pid).wait(PATIENCE_S) == 0
+    job.stdin.close()
+
+    doubting = spawn(*wait, "--stalled", job.pid, stderr=subprocess.PIPE, text=True)
     assert "--for TIME" in doubting.stderr.readline()
-    assert spawn(*command, "--for", "1s", pid).wait(PATIENCE_S) == 0
+    assert spawn(*wait, "--stalled", "--for", "1s", job.pid).wait(PATIENCE_S) == 0
     assert doubting.poll() is None
 
 

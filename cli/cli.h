@@ -31,6 +31,7 @@ int cli_print_json(struct json_t *value);
 int command_attach(const struct cli *cli, int argc, char **argv);
 int command_detach(const struct cli *cli, int argc, char **argv);
 int command_list(const struct cli *cli, int argc, char **argv);
+int command_history(const struct cli *cli, int argc, char **argv);
 int command_status(const struct cli *cli, int argc, char **argv);
 int command_watch(const struct cli *cli, int argc, char **argv);
 int command_run(const struct cli *cli, int argc, char **argv);

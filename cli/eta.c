@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/forecast/eta.h"
 #include "forecast/json.h"
+#include "forecast/like.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include "util/parse.h"
@@ -9,9 +10,6 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-
-/* A job that Slurm kills is lost, and one run in twenty passes the upper bound. */
-#define SLURM_MARGIN 1.1
 
 /* A --done that is a few steps behind is no mistake. */
 #define DONE_TOLERANCE 1.1
@@ -36,7 +34,8 @@ static const struct {
 
 static int help(void)
 {
-	puts("Usage: phasectl eta [OPTIONS] (PID | LOG)\n\n"
+	puts("Usage: phasectl eta [OPTIONS] (PID | LOG)\n"
+	     "       phasectl eta [--json] --like COMMAND...\n\n"
 	     "Say which step a job is on and forecast the time to finish, with a 90% interval.\n"
 	     "The log need not have an end yet. Times count from the end of the latest step.\n\n"
 	     "Options:\n"
@@ -46,23 +45,10 @@ static int help(void)
 	     "  --deadline TIME  say how many more steps fit into this time: 90m, 2h30m, 1-12:00:00\n"
 	     "                   (default: until SLURM_JOB_END_TIME)\n"
 	     "  --loop ID        count the steps of this loop, not of the main one\n"
+	     "  --like COMMAND   propose a --time for Slurm from the past jobs that ran this command\n"
 	     "  --json           output for programs\n"
 	     "  -h, --help       print this");
 	return EXIT_SUCCESS;
-}
-
-static struct formatted slurm_time(double ns)
-{
-	uint64_t minutes = (uint64_t)CLAMP(ceil(SLURM_MARGIN * ns / 60e9), 1, 1e12);
-	unsigned hour = minutes / 60 % 24, minute = minutes % 60;
-	struct formatted result;
-
-	if (minutes < 24 * 60)
-		snprintf(result.text, sizeof(result.text), "%02u:%02u:00", hour, minute);
-	else
-		snprintf(result.text, sizeof(result.text), "%" PRIu64 "-%02u:%02u:00",
-		         minutes / 60 / 24, hour, minute);
-	return result;
 }
 
 static int print_json(const struct run_process *process, const struct eta *eta)
@@ -266,6 +252,22 @@ static int parse_deadline(const char *text, double *ret_ns)
 	return 0;
 }
 
+/* The command is one quoted word, or all that follow. */
+static int propose(struct cli *cli, int argc, char **argv)
+{
+	CLEANUP(freep) char *command = NULL;
+	int first = optind - 1;
+
+	argv[first] = optarg;
+	if (argc - first == 2 && streq(argv[argc - 1], "--json")) {
+		cli->json = true;
+		argc--;
+	}
+	first += streq(argv[first], "--");
+	command = run_join_words((const char *const *)argv + first, argc - first);
+	return command ? like_propose(cli, command) : cli_fail("out of memory");
+}
+
 int command_eta(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -273,6 +275,7 @@ int command_eta(const struct cli *cli, int argc, char **argv)
 		{ "done", required_argument, NULL, 'n' },
 		{ "deadline", required_argument, NULL, 'd' },
 		{ "loop", required_argument, NULL, 'l' },
+		{ "like", required_argument, NULL, 'k' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -301,6 +304,8 @@ int command_eta(const struct cli *cli, int argc, char **argv)
 			if (view_parse_loop("eta", optarg, &query.loop) != 0)
 				return EXIT_USAGE;
 			break;
+		case 'k':
+			return propose(&own, argc, argv);
 		case 'j':
 			own.json = true;
 			break;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/export.h"
 #include "event/write.h"
-#include "insight/log.h"
+#include "log/reader.h"
 #include "util/fd.h"
 #include "view/load.h"
 #include <errno.h>
@@ -20,6 +20,7 @@ static int help(void)
 	     "  -f, --format FORMAT  trace       steps and phases, for ui.perfetto.dev\n"
 	     "                       csv         a row an iteration\n"
 	     "                       folded      the calls of the steps, for flame graphs\n"
+	     "                       events      an event log, as of a stored job\n"
 	     "                       prometheus  metrics, for node_exporter's text files\n"
 	     "  --loop ID            only this loop's steps, and only its process\n"
 	     "  -h, --help           print this");
@@ -29,7 +30,8 @@ static int help(void)
 static const struct export_format *find_format(const char *name)
 {
 	static const struct export_format *const formats[] = { &export_trace, &export_csv,
-		                                               &export_folded, &export_prometheus };
+		                                               &export_events, &export_folded,
+		                                               &export_prometheus };
 
 	FOREACH(format, formats, ELEMENTSOF(formats))
 		if (strcasecmp((*format)->name, name) == 0)
@@ -47,10 +49,11 @@ static int take(void *context, const struct event *event)
 {
 	struct exporter *exporter = context;
 	int r = run_add(&exporter->run, event);
+	bool wanted = exporter->run.latest_process ||
+	              (exporter->run.latest_job && exporter->format->takes_all);
 
-	return r == 0 && exporter->run.latest_process && exporter->format->take
-	               ? exporter->format->take(exporter, event)
-	               : r;
+	return r == 0 && wanted && exporter->format->take ? exporter->format->take(exporter, event)
+	                                                  : r;
 }
 
 static int read_all(const struct cli *cli, char **arguments, int n, const struct view_sink *sink)
@@ -137,7 +140,7 @@ static int export(const struct cli *cli, const struct export_format *format, uin
 
 	if (loop ? read_loop(cli, arguments, n, &exporter) : read_all(cli, arguments, n, &sink))
 		return EXIT_FAILURE;
-	if (run_settle(&exporter.run) < 0 || format->finish(&exporter) < 0)
+	if (run_settle(&exporter.run) < 0 || (format->finish && format->finish(&exporter) < 0))
 		return cli_fail("out of memory");
 	return EXIT_SUCCESS;
 }
@@ -160,7 +163,7 @@ int command_export(const struct cli *cli, int argc, char **argv)
 			if (!format)
 				return cli_usage(
 					"export",
-					"unknown format '%s': choose trace, csv, folded or prometheus",
+					"unknown format '%s': choose trace, csv, folded, events or prometheus",
 					optarg);
 			break;
 		case 'l':
@@ -174,7 +177,8 @@ int command_export(const struct cli *cli, int argc, char **argv)
 		}
 	}
 	if (!format)
-		return cli_usage("export", "give --format trace, csv, folded or prometheus");
+		return cli_usage("export",
+		                 "give --format trace, csv, folded, events or prometheus");
 	if (optind == argc && (loop || format != &export_prometheus))
 		return cli_usage("export", "give a log or a PID");
 	return export(cli, format, loop, argv + optind, argc - optind);

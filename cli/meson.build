@@ -9,6 +9,7 @@ cli_sources = files(
   'eta.c',
   'explain.c',
   'export.c',
+  'history.c',
   'list.c',
   'main.c',
   'memory.c',

@@ -7,7 +7,7 @@
  * by another of its kind, and then stays as PATH.old.
  */
 
-#include "insight/log.h"
+#include "log/reader.h"
 #include <stdio.h>
 
 struct output {

@@ -148,6 +148,32 @@ static int finish_log(struct child *child, struct relay *relay, struct job_log *
 	return job_log_hand_over(log, error);
 }
 
+struct onlooker {
+	struct brief brief;
+	bool told_of_slurm;
+};
+
+static void onlooker_done(struct onlooker *onlooker)
+{
+	brief_done(&onlooker->brief);
+}
+
+static void take_event(void *context, struct event *event)
+{
+	struct onlooker *onlooker = context;
+	const char *name = event->type == EVENT_PROCESS && event->process.n_command > 0
+	                           ? basename(event->process.command[0])
+	                           : "";
+
+	brief_take(&onlooker->brief, event);
+	if (onlooker->told_of_slurm || !(streq(name, "srun") || streq(name, "sbatch")))
+		return;
+	onlooker->told_of_slurm = true;
+	cli_warn(
+		"the tasks of %s are started by Slurm, so they are not followed; use '%s --phased', or 'srun phasectl run -o LOG.%%r -- PROGRAM'",
+		name, name);
+}
+
 /* Returns a wait status. */
 static int run(const struct request *request)
 {
@@ -156,7 +182,7 @@ static int run(const struct request *request)
 	CLEANUP(child_done) struct child child = CHILD_NONE;
 	CLEANUP(job_log_done) struct job_log log = JOB_LOG_NONE;
 	CLEANUP(job_log_done) struct job_log recording = JOB_RECORDING_NONE;
-	CLEANUP(brief_done) struct brief brief = BRIEF_EMPTY;
+	CLEANUP(onlooker_done) struct onlooker onlooker = { .brief = BRIEF_EMPTY };
 	CLEANUP(follower_freep) struct follower *follower = NULL;
 	struct child_config config = { .command = request->command, .signals = &relay.inherited };
 	struct error error;
@@ -174,7 +200,7 @@ static int run(const struct request *request)
 		.options = &request->options,
 		.pid = child.pid,
 		.command = request->command,
-		.sink = { brief_take, &brief },
+		.sink = { take_event, &onlooker },
 		.log = &log,
 		.recording = request->recording ? &recording.lines : NULL,
 	};
@@ -203,8 +229,8 @@ static int run(const struct request *request)
 	if (r < 0)
 		cli_warn("%s", error.message);
 	if (!request->quiet)
-		brief_print(&brief, &request->options, log.output.fd >= 0 ? log.path : NULL,
-		            request->json);
+		brief_print(&onlooker.brief, &request->options,
+		            log.output.fd >= 0 ? log.path : NULL, request->json);
 	return child_reap(&child);
 }
 

@@ -102,18 +102,21 @@ static int ask_kernel(pid_t pid, struct run *run)
 	return EXIT_SUCCESS;
 }
 
-static int load(const struct cli *cli, const char *argument, struct run *run)
+static int load(const struct cli *cli, const char *argument, struct run *run, bool *ret_live)
 {
 	CLEANUP(client_freep) struct client *caller = NULL;
-	pid_t pid = view_parse_pid(argument);
+	CLEANUP(source_done) struct source source = { 0 };
+	int status = source_find(cli, argument, &source);
+	pid_t pid = source.pid;
 
-	if (pid == 0)
-		return view_load(cli, argument, run);
+	*ret_live = pid > 0;
+	if (status != EXIT_SUCCESS || pid == 0)
+		return status ?: view_load(cli, argument, run);
 	return client_connect(cli->socket, &caller, NULL) < 0 ? ask_kernel(pid, run)
 	                                                      : ask_daemon(cli, caller, pid, run);
 }
 
-static int show(const struct run *run, const char *argument, bool json)
+static int show(const struct run *run, const char *argument, bool live, bool json)
 {
 	const struct event *latest = NULL;
 	double elapsed_ns = 0;
@@ -123,7 +126,7 @@ static int show(const struct run *run, const char *argument, bool json)
 			latest = &(*job)->stacks->event;
 			elapsed_ns = (double)less_by(latest->time_ns, (*job)->first_ns);
 		}
-	if (!latest && view_parse_pid(argument))
+	if (!latest && live)
 		return cli_fail(
 			"no thread of process %s could be read: it has ended, or is not yours",
 			argument);
@@ -135,7 +138,7 @@ static int show(const struct run *run, const char *argument, bool json)
 	if (json)
 		return cli_print_json(json_pack("{so so}", "elapsed_ns", document_whole(elapsed_ns),
 		                                "stacks", threads_document(run)));
-	if (!view_parse_pid(argument))
+	if (!live)
 		printf("%s into the job:\n\n", format_duration(elapsed_ns).text);
 	return threads_print(run) < 0 ? cli_fail("out of memory") : EXIT_SUCCESS;
 }
@@ -148,7 +151,7 @@ int command_stacks(const struct cli *cli, int argc, char **argv)
 		{ 0 },
 	};
 	CLEANUP(run_done) struct run run = { .max_steps = 16 };
-	bool json = cli->json;
+	bool json = cli->json, live = false;
 
 	for (int c; (c = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		if (c == 'h')
@@ -163,8 +166,8 @@ int command_stacks(const struct cli *cli, int argc, char **argv)
 	for (int i = optind; i < argc; i++) {
 		if (view_parse_pid(argv[i]) && argc - optind > 1)
 			return cli_usage("stacks", "give one PID, or only logs");
-		if (load(cli, argv[i], &run) != EXIT_SUCCESS)
+		if (load(cli, argv[i], &run, &live) != EXIT_SUCCESS)
 			return EXIT_FAILURE;
 	}
-	return show(&run, argv[optind], json);
+	return show(&run, argv[optind], live, json);
 }

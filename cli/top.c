@@ -94,7 +94,7 @@ static int update(struct top *top, struct error *error)
 static int follow(const struct cli *cli, const char *argument, bool expand)
 {
 	CLEANUP(top_done)
-	struct top top = { .run.max_steps = STEPS_KEPT, .feed = EVENT_FEED_NONE };
+	struct top top = { .run.max_steps = STEPS_KEPT };
 	struct pollfd keys = { .fd = STDIN_FILENO, .events = POLLIN };
 	struct error error;
 

@@ -209,7 +209,7 @@ static int take_news(struct waiter *waiter)
 static int wait_for(const struct cli *cli, const char *argument, const struct condition *condition)
 {
 	CLEANUP(waiter_done)
-	struct waiter waiter = { cli, condition, view_parse_pid(argument), EVENT_FEED_NONE,
+	struct waiter waiter = { cli, condition,
 		                 .run = { .max_steps = STEPS_KEPT, .prunes = true } };
 	double deadline_ns = (double)clock_ns(CLOCK_MONOTONIC) + condition->timeout_ns;
 	int status;
@@ -217,6 +217,7 @@ static int wait_for(const struct cli *cli, const char *argument, const struct co
 	if (event_feed_open(&waiter.feed, cli, argument, false) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
+	waiter.pid = waiter.feed.source.pid;
 	while ((status = take_news(&waiter)) < 0) {
 		double left_ms =
 			ceil((deadline_ns - (double)clock_ns(CLOCK_MONOTONIC)) / NS_PER_MS);

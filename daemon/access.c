@@ -26,7 +26,7 @@ static bool is_subset(uint64_t part, uint64_t whole)
 }
 
 /* Also one who has all that the daemon has: for them the kernel's own checks are the right ones. */
-static bool is_administrator(const struct identity *daemon, const struct identity *caller)
+bool access_is_administrator(const struct identity *daemon, const struct identity *caller)
 {
 	if (!lineage_contains(&caller->user_ns, &daemon->user_ns))
 		return false;
@@ -64,7 +64,7 @@ enum verdict access_check(const struct identity *daemon, const struct identity *
 
 	if (!lineage_contains(&caller->pid_ns, &target->pid_ns))
 		return ACCESS_OUT_OF_SIGHT;
-	if (is_administrator(daemon, caller))
+	if (access_is_administrator(daemon, caller))
 		return ACCESS_GRANTED;
 	if (!lineage_contains(&caller->user_ns, &target->user_ns))
 		return ACCESS_OTHER_NAMESPACE;
@@ -123,7 +123,7 @@ bool access_grants_memory(const struct clearance *clearance, const struct identi
                           int ptrace_scope)
 {
 	if (ptrace_scope == YAMA_SCOPE_CAPABILITY)
-		return is_administrator(&clearance->daemon, &clearance->owner) ||
+		return access_is_administrator(&clearance->daemon, &clearance->owner) ||
 		       rules_namespace(&clearance->owner, task);
 	return ptrace_scope < YAMA_SCOPE_NO_ATTACH;
 }

@@ -19,6 +19,9 @@ enum verdict {
 enum verdict access_check(const struct identity *daemon, const struct identity *caller,
                           const struct identity *target);
 
+/* Whether the caller may do all that the daemon may. */
+bool access_is_administrator(const struct identity *daemon, const struct identity *caller);
+
 /* Completes "process 123 ...". */
 const char *access_explain(enum verdict verdict);
 

@@ -4,11 +4,14 @@
 #include "util/fd.h"
 #include "util/format.h"
 #include "util/parse.h"
+#include "util/text.h"
 #include <ctype.h>
 #include <errno.h>
 #include <ini.h>
+#include <pwd.h>
 
 #define FILE_SIZE_MAX MIB
+#define DAY_NS (86400 * NS_PER_S)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
@@ -24,10 +27,15 @@ const struct config config_defaults = {
 	.worker_memory = GIB,
 	.worker_locked_memory = 64 * MIB,
 	.worker_timeout = 15 * NS_PER_S,
+	.history = true,
+	.history_size = GIB,
+	.history_age = 90 * DAY_NS,
 };
 
 enum value_type {
 	VALUE_SWITCH,  /* bool */
+	VALUE_LIST,    /* char[] */
+	VALUE_USERS,   /* struct config_users */
 	VALUE_PERCENT, /* double */
 	VALUE_COUNT,   /* from here on uint64_t */
 	VALUE_SIZE,
@@ -57,6 +65,12 @@ static const struct setting {
 	{ AT(worker_memory), "a size from 64M to 64G", VALUE_SIZE, 64 * MIB, 64 * GIB },
 	{ AT(worker_locked_memory), "a size from 1M to 64G", VALUE_SIZE, MIB, 64 * GIB },
 	{ AT(worker_timeout), "a time from 3 s to 80 s", VALUE_TIME, 3e9, 80e9 },
+	{ AT(history), "yes or no", VALUE_SWITCH, 0, 0 },
+	{ AT(history_size), "a size from 64K to 1024G", VALUE_SIZE, 64 * KIB, 1024 * GIB },
+	{ AT(history_age), "a time from 1 min to 3650 days", VALUE_TIME, 60e9, 3650 * DAY_NS },
+	{ AT(attach_cgroup), "a list of cgroups", VALUE_LIST, 0, 0 },
+	{ AT(attach_unit), "a list of units", VALUE_LIST, 0, 0 },
+	{ AT(attach_user), "a list of users that exist, or of uids", VALUE_USERS, 0, 0 },
 };
 
 struct parser {
@@ -97,6 +111,23 @@ static int parse_size(const char *text, double *ret)
 	return !*unit || strcasecmp(unit, "B") == 0 ? 0 : -EINVAL;
 }
 
+static bool parse_users(const char *text, struct config_users *users)
+{
+	char copy[CONFIG_LIST_SIZE], *rest;
+
+	text_copy(copy, sizeof(copy), text);
+	for (char *word = strtok_r(copy, CONFIG_SEPARATORS, &rest); word;
+	     word = strtok_r(NULL, CONFIG_SEPARATORS, &rest)) {
+		const struct passwd *user = getpwnam(word);
+		uint64_t uid = user ? user->pw_uid : 0;
+
+		if (!user && (parse_count(word, &uid) < 0 || uid >= UINT32_MAX))
+			return false;
+		users->uids[users->n++] = (uid_t)uid;
+	}
+	return true;
+}
+
 static bool parse_value(const struct setting *setting, const char *text, void *member)
 {
 	uint64_t count = 0;
@@ -106,6 +137,11 @@ static bool parse_value(const struct setting *setting, const char *text, void *m
 	switch (setting->type) {
 	case VALUE_SWITCH:
 		return parse_switch(text, member);
+	case VALUE_LIST:
+		text_copy(member, CONFIG_LIST_SIZE, text);
+		return true;
+	case VALUE_USERS:
+		return parse_users(text, member);
 	case VALUE_PERCENT:
 		r = parse_percent(text, &value);
 		break;

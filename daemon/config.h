@@ -6,6 +6,15 @@
 #include "model/options.h"
 #include "util/error.h"
 #include <stdio.h>
+#include <sys/types.h>
+
+#define CONFIG_LIST_SIZE 200
+#define CONFIG_SEPARATORS " \t,"
+
+struct config_users {
+	size_t n;
+	uid_t uids[CONFIG_LIST_SIZE / 2];
+};
 
 struct config {
 	double budget;
@@ -19,6 +28,12 @@ struct config {
 	uint64_t worker_memory;
 	uint64_t worker_locked_memory;
 	uint64_t worker_timeout; /* ns */
+	bool history;
+	uint64_t history_size; /* for each user */
+	uint64_t history_age;  /* ns */
+	char attach_cgroup[CONFIG_LIST_SIZE];
+	char attach_unit[CONFIG_LIST_SIZE];
+	struct config_users attach_user;
 };
 
 extern const struct config config_defaults;

@@ -9,6 +9,7 @@
 #include "client/protocol.h"
 #include "event/tree.h"
 #include "method.h"
+#include "packet.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include <errno.h>
@@ -61,6 +62,15 @@ void connection_continue(struct connection *connection, json_t *parameters)
 void connection_reply(struct connection *connection, json_t *parameters)
 {
 	connection_end_call(connection, json_pack("{s:o}", "parameters", parameters));
+}
+
+void connection_reply_fd(struct connection *connection, int fd)
+{
+	if (connection->oneway)
+		close(fd);
+	else
+		connection->output_fd = fd;
+	connection_reply(connection, json_object());
 }
 
 void connection_error(struct connection *connection, const char *name, json_t *parameters)
@@ -139,9 +149,11 @@ static int connection_write(struct connection *connection)
 		return -ENOMEM;
 	if (output->size == 0)
 		return 0;
-	n = send(connection->fd, output->data, output->size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	n = packet_send(connection->fd, output->data, output->size, &connection->output_fd,
+	                connection->output_fd >= 0);
 	if (n < 0)
-		return errno == EAGAIN ? 0 : -errno;
+		return n == -EAGAIN ? 0 : (int)n;
+	closep(&connection->output_fd);
 	buffer_consume(output, n);
 	return 0;
 }
@@ -248,6 +260,7 @@ static int connection_new(struct manager *manager, int fd, const struct identity
 	connection->manager = manager;
 	connection->caller = *caller;
 	connection->fd = fd;
+	connection->output_fd = -1;
 	stream_init(&connection->stream);
 	LIST_INSERT_HEAD(&manager->connections, connection, link);
 	connection = NULL;
@@ -283,6 +296,7 @@ void connection_free(struct connection *connection)
 	stream_reset(&connection->stream);
 	sd_event_source_disable_unref(connection->source);
 	closep(&connection->fd);
+	closep(&connection->output_fd);
 	buffer_done(&connection->input);
 	buffer_done(&connection->output);
 	free(connection);

@@ -19,6 +19,7 @@ struct connection {
 
 	struct buffer input;
 	struct buffer output;
+	int output_fd;     /* goes with its first byte, unless it is -1 */
 	bool input_closed; /* it ends once all is answered */
 	bool hung_up;
 
@@ -42,5 +43,6 @@ int connection_advance(struct connection *connection);
 /* These take over `parameters`. All but connection_continue() end the call. */
 void connection_continue(struct connection *connection, json_t *parameters);
 void connection_reply(struct connection *connection, json_t *parameters);
+void connection_reply_fd(struct connection *connection, int fd); /* and this the descriptor */
 void connection_error(struct connection *connection, const char *name, json_t *parameters);
 void connection_fail(struct connection *connection, int code, const struct error *error);

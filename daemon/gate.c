@@ -30,6 +30,7 @@ struct gate {
 	struct clearance clearance;
 	struct opener *opener;
 	uint64_t first_start; /* in nanoseconds since boot */
+	uint64_t born_by_ns;
 	int socket_fd;
 	int pidfd;
 	int done_fd;
@@ -79,7 +80,7 @@ static int gate_check(const struct gate *gate, int task_fd, const struct handle_
 	r = identity_read(task_fd, &task);
 	if (r < 0)
 		return r == -ENOTSUP ? -EACCES : r;
-	if (task.pid != pid)
+	if (task.pid != pid || gate->first_start > gate->born_by_ns)
 		return -ESRCH;
 
 	descendant = is_descendant(gate, pid);
@@ -246,6 +247,7 @@ int gate_new(const struct gate_config *config, struct gate **ret)
 	*gate = (struct gate){
 		.clearance = config->clearance,
 		.opener = opener_new(&config->options),
+		.born_by_ns = config->born_by_ns,
 		.socket_fd = -1,
 		.pidfd = fcntl(config->pidfd, F_DUPFD_CLOEXEC, 0),
 		.done_fd = config->done_fd,

@@ -20,6 +20,7 @@ struct gate_config {
 	struct job_options options;
 	struct quota *quota; /* the user's, for --apply */
 	int pidfd;           /* of the first process */
+	uint64_t born_by_ns; /* see struct attachment */
 	int done_fd;         /* an eventfd, written when the gate is done */
 };
 

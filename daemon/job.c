@@ -9,8 +9,6 @@
 #include "job.h"
 #include "client/protocol.h"
 #include "log.h"
-#include "packet.h"
-#include "program.h"
 #include "store.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -21,7 +19,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <systemd/sd-id128.h>
 #include <unistd.h>
 
@@ -29,10 +26,10 @@ static void job_finish(struct job *job)
 {
 	job->over = true;
 	job->stopping = true;
-	job->channel = sd_event_source_disable_unref(job->channel);
+	job->worker.channel = sd_event_source_disable_unref(job->worker.channel);
 	gate_close(job->gate);
 	if (!job->resumes)
-		store_remove(job_id(job));
+		store_remove(job->state->running_fd, job_id(job));
 	relay_wake(&job->relay);
 }
 
@@ -40,8 +37,7 @@ static void job_abort(struct job *job, const char *reason, const char *what)
 {
 	log_line(LOG_WARNING, "job %s of process %d is lost: its worker %s", job_id(job),
 	         job_pid(job), what);
-	if (job->worker)
-		sd_event_source_send_child_signal(job->worker, SIGKILL, NULL, 0);
+	program_kill(&job->worker);
 
 	if (job->relay.started)
 		relay_end(&job->relay, clock_ns(CLOCK_MONOTONIC), reason);
@@ -75,7 +71,7 @@ static int job_take_message(struct job *job, const char *text, size_t size)
 static int on_message(sd_event_source *source, int fd, uint32_t events, void *context)
 {
 	char text[EVENT_SIZE_MAX + 1];
-	struct job *job = context;
+	struct job *job = CONTAINER_OF(context, struct job, worker);
 	ssize_t size = recv(fd, text, EVENT_SIZE_MAX, MSG_DONTWAIT | MSG_TRUNC);
 
 	job->served = true;
@@ -103,17 +99,6 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *co
 	return 0;
 }
 
-static int on_worker_exit(sd_event_source *source, const siginfo_t *info, void *context)
-{
-	struct job *job = context;
-
-	if (info->si_code != CLD_EXITED)
-		log_line(LOG_WARNING, "the worker of job %s ended by signal %d (%s)", job_id(job),
-		         info->si_status, strsignal(info->si_status));
-	job->worker = sd_event_source_unref(job->worker);
-	return 0;
-}
-
 static void job_release(struct job *job)
 {
 	job->released = true;
@@ -123,7 +108,8 @@ static void job_release(struct job *job)
 
 static bool has_unread_message(const struct job *job)
 {
-	struct pollfd channel = { .fd = sd_event_source_get_io_fd(job->channel), .events = POLLIN };
+	struct pollfd channel = { .fd = sd_event_source_get_io_fd(job->worker.channel),
+		                  .events = POLLIN };
 
 	return poll(&channel, 1, 0) > 0;
 }
@@ -143,46 +129,16 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *context)
 
 	if (!job->over)
 		job_abort(job, END_WORKER_HUNG, "stopped answering and was killed");
-	else if (job->worker)
-		sd_event_source_send_child_signal(job->worker, SIGKILL, NULL, 0);
+	else
+		program_kill(&job->worker);
 	job_release(job);
 	return 0;
-}
-
-static int job_start_worker(struct job *job, sd_event *event, const struct worker_setup *setup,
-                            int program_fd, int gate_fd)
-{
-	CLEANUP(closep) int ours = -1, theirs = -1;
-	int pair[2], r;
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return -errno;
-	ours = pair[0];
-	theirs = pair[1];
-
-	r = packet_send(ours, setup, sizeof(*setup), &gate_fd, 1);
-	if (r >= 0)
-		r = sd_event_add_io(event, &job->channel, ours, EPOLLIN, on_message, job);
-	if (r < 0)
-		return r;
-	sd_event_source_set_io_fd_own(job->channel, true);
-	ours = -1;
-
-	r = program_spawn(program_fd, theirs, &job->worker_pid);
-	if (r < 0)
-		return r;
-	r = sd_event_add_child(event, &job->worker, job->worker_pid, WEXITED, on_worker_exit, job);
-	if (r < 0) {
-		kill(job->worker_pid, SIGKILL);
-		waitpid(job->worker_pid, NULL, 0);
-	}
-	return r;
 }
 
 DEFINE_CLEANUP(struct job *, job_free);
 
 int job_new(sd_event *event, const struct config *config, const struct gate_config *target,
-            int program_fd, struct job **ret)
+            const struct state *state, struct job **ret)
 {
 	const struct clearance *clearance = &target->clearance;
 	CLEANUP(job_freep) struct job *job = NULL;
@@ -208,6 +164,7 @@ int job_new(sd_event *event, const struct config *config, const struct gate_conf
 		return -ENOMEM;
 	relay_init(&job->relay, setup.job_id);
 	job->clearance = *clearance;
+	job->state = state;
 	job->served = true;
 	job->heard_ns = clock_ns(CLOCK_MONOTONIC);
 	job->timeout_ns = config->worker_timeout;
@@ -220,19 +177,24 @@ int job_new(sd_event *event, const struct config *config, const struct gate_conf
 	if (r < 0)
 		return r;
 	gate_fd = gate_new(target, &job->gate);
-	r = gate_fd < 0 ? gate_fd : job_start_worker(job, event, &setup, program_fd, gate_fd);
+	if (gate_fd < 0)
+		return gate_fd;
+	r = program_start(&job->worker, event, state->worker_fd,
+	                  &(struct program_config){ WORKER_NAME, &setup, sizeof(setup), &gate_fd, 1,
+	                                            on_message });
 	if (r < 0)
 		return r;
+	if (state->history_fd >= 0 && config->history)
+		job->keeper = keeper_new(event, state, &job->relay, job_account(job),
+		                         config->history_size);
 	*ret = TAKE_PTR(job);
 	return 0;
 }
 
 void job_free(struct job *job)
 {
-	if (job->worker)
-		sd_event_source_send_child_signal(job->worker, SIGKILL, NULL, 0);
-	sd_event_source_disable_unref(job->worker);
-	sd_event_source_disable_unref(job->channel);
+	program_done(&job->worker);
+	keeper_free(job->keeper);
 	sd_event_source_disable_unref(job->timer);
 	gate_free(job->gate);
 	relay_done(&job->relay);
@@ -246,7 +208,7 @@ void job_stop(struct job *job, const char *reason)
 		return;
 	job->stopping = true;
 	job->heard_ns = clock_ns(CLOCK_MONOTONIC);
-	send(sd_event_source_get_io_fd(job->channel), reason, strlen(reason),
+	send(sd_event_source_get_io_fd(job->worker.channel), reason, strlen(reason),
 	     MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
@@ -256,19 +218,23 @@ void job_ask_stacks(struct job *job)
 	int unread = 0;
 
 	if (!job->stopping &&
-	    ioctl(sd_event_source_get_io_fd(job->channel), SIOCOUTQ, &unread) == 0 &&
+	    ioctl(sd_event_source_get_io_fd(job->worker.channel), SIOCOUTQ, &unread) == 0 &&
 	    (unread == 0 || !job->asked))
-		job->asked = send(sd_event_source_get_io_fd(job->channel), &(char){ WORKER_STACKS },
-		                  1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+		job->asked = send(sd_event_source_get_io_fd(job->worker.channel),
+		                  &(char){ WORKER_STACKS }, 1, MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
 bool job_reap(struct job *job)
 {
+	if (job->keeper)
+		keeper_advance(job->keeper, job->over);
+	if (job->keeper && keeper_is_done(job->keeper))
+		keeper_free(TAKE_PTR(job->keeper));
 	if (!job->over)
 		return false;
 	if (job->gate && gate_is_done(job->gate))
 		gate_free(TAKE_PTR(job->gate));
-	if (job->gate || job->worker)
+	if (job->gate || job->worker.child || job->keeper)
 		return false;
 	if (!job->released)
 		job_release(job);

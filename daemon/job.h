@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* The broker's side of one job: its worker, its gate and its relay. */
+/* The broker's side of one job: its worker, gate, relay and keeper. */
 
 #include "config.h"
 #include "gate.h"
+#include "keeper.h"
+#include "program.h"
 #include "relay.h"
 #include <systemd/sd-event.h>
 
@@ -17,25 +19,25 @@ struct job {
 
 	bool over;     /* no more events will come */
 	bool released; /* and it holds nothing of the target's, or will not let go */
-	bool resumes;  /* it stays in the descriptor store for the next daemon */
+	bool resumes;  /* it stays in the store for the next daemon */
 	bool stopping;
 	bool asked;  /* for stacks, at any time */
 	bool served; /* in this turn of the event loop */
 	int failure; /* why it is over without having started */
 	struct error error;
 
-	pid_t worker_pid;
-	sd_event_source *worker; /* each of these is NULL once it is finished with */
-	sd_event_source *channel;
-	sd_event_source *timer;
+	const struct state *state;
+	struct program worker;
+	sd_event_source *timer; /* each of these is NULL once it is finished with */
 	struct gate *gate;
+	struct keeper *keeper;
 	uint64_t heard_ns;
 	uint64_t timeout_ns;
 };
 
-/* Starts the gate and the worker, from program_open(). */
+/* Starts the gate and the worker. The state must outlast it. */
 int job_new(sd_event *event, const struct config *config, const struct gate_config *target,
-            int program_fd, struct job **ret);
+            const struct state *state, struct job **ret);
 
 /* Kills the worker. The job must have no cursor. */
 void job_free(struct job *job);
@@ -46,7 +48,8 @@ void job_stop(struct job *job, const char *reason);
 /* Asks it for the stacks of all threads. */
 void job_ask_stacks(struct job *job);
 
-/* Collects what has finished. Returns whether the worker and the gate are both gone. */
+/* Feeds the keeper, and collects what has finished. Returns whether its worker, gate and keeper are
+ * all gone. */
 bool job_reap(struct job *job);
 
 bool job_is_visible(const struct job *job, const struct identity *caller);

@@ -28,7 +28,8 @@ static size_t count_jobs(const struct manager *manager, uid_t account, bool with
 	size_t n = 0;
 
 	TAILQ_FOREACH(job, &manager->jobs, link)
-		n += job_account(job) == account && (with_finished || job->worker || job->gate);
+		n += job_account(job) == account &&
+		     (with_finished || job->worker.child || job->gate);
 	return n;
 }
 
@@ -149,21 +150,23 @@ static int start_job(struct manager *manager, struct gate_config *target, struct
 		*quota = quota_new_user();
 	target->quota = quota ? *quota : NULL;
 	if (target->quota)
-		r = job_new(manager->event, &manager->config, target, manager->program_fd, ret);
+		r = job_new(manager->event, &manager->config, target, manager->state, ret);
 	if (r >= 0)
 		TAILQ_INSERT_TAIL(&manager->jobs, *ret, link);
+	if (r >= 0 && (*ret)->keeper)
+		map_ensure(&manager->writers, account);
 
 	update_account(manager, account);
 	drop_oldest_finished(manager, account);
 	return r;
 }
 
-int manager_attach(struct manager *manager, const struct attachment *attachment, int pidfd,
-                   struct job **ret, struct error *error)
+int manager_attach(struct manager *manager, const struct attachment *attachment, struct job **ret,
+                   struct error *error)
 {
+	struct attachment stored = *attachment;
 	struct gate_config target = {
 		.options = attachment->options,
-		.pidfd = pidfd,
 		.done_fd = manager->wake_fd,
 	};
 	CLEANUP(closep) int opened = -1;
@@ -183,10 +186,9 @@ int manager_attach(struct manager *manager, const struct attachment *attachment,
 		                 " jobs; detach one, or have max_jobs raised in phased.conf",
 		                 manager->config.max_jobs);
 
-	if (pidfd < 0) {
-		opened = pidfd_open(attachment->pid, 0);
-		target.pidfd = opened < 0 ? -errno : opened;
-	}
+	opened = pidfd_open(attachment->pid, 0);
+	target.pidfd = opened < 0 ? -errno : opened;
+	target.born_by_ns = stored.born_by_ns = stored.born_by_ns ?: clock_ns(CLOCK_BOOTTIME);
 	r = authorise(manager, attachment, target.pidfd, &target.clearance, error);
 	if (r < 0)
 		return r;
@@ -195,8 +197,8 @@ int manager_attach(struct manager *manager, const struct attachment *attachment,
 		return error_set(error, r, "the daemon cannot start a worker: %m; try again later");
 
 	log_line(LOG_INFO, "job %s: uid %u attached to process %d, worker %d", job_id(job),
-	         attachment->owner.uids[ID_EFFECTIVE], job_pid(job), job->worker_pid);
-	r = store_add(job_id(job), attachment, job->pidfd);
+	         attachment->owner.uids[ID_EFFECTIVE], job_pid(job), job->worker.pid);
+	r = store_add(manager->state->running_fd, job_id(job), &stored);
 	if (r < 0)
 		log_line(LOG_WARNING, "job %s will not outlast a restart: %s", job_id(job),
 		         strerror(-r));
@@ -224,7 +226,9 @@ static void charge_turn(struct manager *manager)
 
 	TAILQ_FOREACH(job, &manager->jobs, link) {
 		if (job->served && job->gate)
-			gate_charge(job->gate, cpu_ns - manager->cpu_ns);
+			gate_charge(job->gate,
+			            cpu_ns - manager->cpu_ns +
+			                    (job->keeper ? keeper_take_cost(job->keeper) : 0));
 		job->served = false;
 	}
 	manager->cpu_ns = cpu_ns;
@@ -261,7 +265,19 @@ static int on_wake(sd_event_source *source, int fd, uint32_t events, void *conte
 	return 0;
 }
 
-int manager_new(sd_event *event, const struct config *config, int program_fd, struct manager **ret)
+static bool is_being_stored(void *context, const char *id)
+{
+	const struct manager *manager = context;
+	const struct job *job;
+
+	TAILQ_FOREACH(job, &manager->jobs, link)
+		if (job->keeper && streq(job_id(job), id))
+			return true;
+	return false;
+}
+
+int manager_new(sd_event *event, const struct config *config, const struct state *state,
+                struct manager **ret)
 {
 	CLEANUP(manager_freep) struct manager *manager = calloc(1, sizeof(*manager));
 	int r;
@@ -270,7 +286,10 @@ int manager_new(sd_event *event, const struct config *config, int program_fd, st
 		return -ENOMEM;
 	manager->event = event;
 	manager->config = *config;
-	manager->program_fd = program_fd;
+	manager->state = state;
+	manager->history =
+		(struct history){ state->history_fd, &manager->config, is_being_stored, manager };
+	manager->writers = MAP_OF(bool);
 	manager->quotas = MAP_OF(struct quota *);
 	TAILQ_INIT(&manager->jobs);
 
@@ -295,6 +314,7 @@ void manager_free(struct manager *manager)
 	while (!TAILQ_EMPTY(&manager->jobs))
 		remove_job(manager, TAILQ_FIRST(&manager->jobs));
 	map_done(&manager->quotas);
+	map_done(&manager->writers);
 	sd_event_source_disable_unref(manager->wake);
 	closep(&manager->wake_fd);
 	free(manager);

@@ -3,6 +3,7 @@
 
 /* The broker's jobs and connections, and the limits on them. */
 
+#include "history.h"
 #include "job.h"
 #include "store.h"
 #include "util/map.h"
@@ -11,7 +12,9 @@ struct manager {
 	sd_event *event;
 	struct config config;
 	struct identity self;
-	int program_fd;
+	const struct state *state;
+	struct history history;
+	struct map writers; /* the uids whose history has grown since it was trimmed */
 	bool stopping;
 	uint64_t cpu_ns; /* of the event loop, at the end of its last turn */
 
@@ -24,8 +27,9 @@ struct manager {
 	sd_event_source *wake;
 };
 
-/* The event loop and the worker's program must outlast it, and SIGCHLD must be blocked. */
-int manager_new(sd_event *event, const struct config *config, int program_fd, struct manager **ret);
+/* The event loop and the state must outlast it, and SIGCHLD must be blocked. */
+int manager_new(sd_event *event, const struct config *config, const struct state *state,
+                struct manager **ret);
 void manager_free(struct manager *manager);
 DEFINE_CLEANUP(struct manager *, manager_free);
 
@@ -35,9 +39,9 @@ void manager_settle(struct manager *manager);
 /* Asks every job to end, and leaves them in the store. */
 void manager_stop(struct manager *manager);
 
-/* Checks the request and starts a job. Without a `pidfd` (-1), the pid names the process. */
-int manager_attach(struct manager *manager, const struct attachment *attachment, int pidfd,
-                   struct job **ret, struct error *error);
+/* Checks the request and starts a job. `born_by_ns` is 0 unless it resumes. */
+int manager_attach(struct manager *manager, const struct attachment *attachment, struct job **ret,
+                   struct error *error);
 
 /* The running job that a caller may see and that holds a process, or NULL. */
 struct job *manager_find(struct manager *manager, const struct identity *caller, pid_t pid);

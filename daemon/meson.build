@@ -24,8 +24,10 @@ broker = declare_dependency(
     'config.c',
     'connection.c',
     'gate.c',
+    'history.c',
     'identity.c',
     'job.c',
+    'keeper.c',
     'line.c',
     'listener.c',
     'log.c',
@@ -34,9 +36,12 @@ broker = declare_dependency(
     'packet.c',
     'program.c',
     'relay.c',
+    'rules.c',
     'service.c',
+    'state.c',
     'store.c',
     'stream.c',
+    'upkeep.c',
     c_args: daemon_arguments,
     dependencies: daemon_dependencies,
   ),
@@ -45,15 +50,29 @@ broker = declare_dependency(
   dependencies: daemon_dependencies,
 )
 
+confinement = [dependency('libcap'), dependency('libseccomp')]
+
+keeper = executable(
+  'phased-history',
+  'confine.c',
+  'history/main.c',
+  'log.c',
+  'packet.c',
+  dependencies: [layer['insight'], layer['log'], confinement],
+  install: true,
+  install_dir: get_option('libexecdir'),
+)
+
 worker = executable(
   'phased-worker',
+  'confine.c',
   'identity.c',
   'log.c',
   'packet.c',
   'worker/jail.c',
   'worker/main.c',
   'worker/sandbox.c',
-  dependencies: [layer['session'], dependency('libcap'), dependency('libseccomp')],
+  dependencies: [layer['session'], confinement],
   install: true,
   install_dir: get_option('libexecdir'),
 )
@@ -62,7 +81,7 @@ phased = executable(
   'phased',
   'main.c',
   dependencies: broker,
-  link_depends: worker,
+  link_depends: [keeper, worker],
   install: true,
   install_dir: get_option('sbindir'),
 )

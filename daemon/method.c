@@ -16,6 +16,7 @@ struct arguments {
 	pid_t given_pid;
 	json_t *options;
 	const char *interface;
+	const char *job_id;
 	bool backlog;
 	bool follow;
 };
@@ -25,7 +26,7 @@ static json_t *describe_job(const struct job *job)
 	return json_pack("{s:s, s:i, s:I, s:I, s:i}", "job_id", job_id(job), "pid", job_pid(job),
 	                 "uid", (json_int_t)job->clearance.first.uids[ID_EFFECTIVE], "owner_uid",
 	                 (json_int_t)job->clearance.owner.uids[ID_EFFECTIVE], "worker_pid",
-	                 job->worker_pid);
+	                 job->worker.pid);
 }
 
 static json_t *job_parameters(const struct job *job)
@@ -109,7 +110,7 @@ static int method_attach(struct connection *connection, const struct arguments *
 
 	r = protocol_options_from_json(arguments->options, &attachment.options, error);
 	if (r >= 0)
-		r = manager_attach(connection->manager, &attachment, -1, &job, error);
+		r = manager_attach(connection->manager, &attachment, &job, error);
 	if (r < 0)
 		return r;
 
@@ -192,6 +193,42 @@ static int method_watch(struct connection *connection, const struct arguments *a
 	return 0;
 }
 
+/* As for files, only the uid counts. */
+static uid_t history_reader(const struct connection *connection)
+{
+	return access_is_administrator(&connection->manager->self, &connection->caller)
+	               ? HISTORY_EVERYONE
+	               : connection->caller.uids[ID_EFFECTIVE];
+}
+
+static int method_history(struct connection *connection, const struct arguments *arguments,
+                          struct error *error)
+{
+	const struct manager *manager = connection->manager;
+
+	connection_reply(connection,
+	                 json_pack("{s:o, s:b}", "jobs",
+	                           history_list(&manager->history, history_reader(connection)),
+	                           "kept", manager->history.fd >= 0 && manager->config.history));
+	return 0;
+}
+
+static int method_open_log(struct connection *connection, const struct arguments *arguments,
+                           struct error *error)
+{
+	int fd = history_open(&connection->manager->history, history_reader(connection),
+	                      arguments->job_id);
+
+	if (fd == -ENOENT)
+		return error_set(
+			error, fd,
+			"no such job is stored, or it is not yours; 'phasectl history' lists yours");
+	if (fd < 0)
+		return error_set(error, -EIO, "the daemon cannot open that log: %s", strerror(-fd));
+	connection_reply_fd(connection, fd);
+	return 0;
+}
+
 static int method_get_info(struct connection *connection, const struct arguments *arguments,
                            struct error *error)
 {
@@ -237,7 +274,9 @@ static const struct method {
 } methods[] = {
 	{ CLIENT_INTERFACE ".Attach", method_attach, "pid", { "options" } },
 	{ CLIENT_INTERFACE ".Detach", method_detach, "pid", { NULL } },
+	{ CLIENT_INTERFACE ".History", method_history, NULL, { NULL } },
 	{ CLIENT_INTERFACE ".List", method_list, NULL, { "pid" } },
+	{ CLIENT_INTERFACE ".OpenLog", method_open_log, "job_id", { NULL } },
 	{ CLIENT_INTERFACE ".TakeStacks", method_take_stacks, "pid", { NULL } },
 	{ CLIENT_INTERFACE ".Watch", method_watch, NULL, { "pid", "backlog", "follow" } },
 	{ SERVICE ".GetInfo", method_get_info, NULL, { NULL } },
@@ -255,8 +294,9 @@ static bool read_argument(const char *key, json_t *value, struct arguments *argu
 		arguments->options = value;
 		return json_is_object(value);
 	}
-	if (streq(key, "interface")) {
-		arguments->interface = json_string_value(value);
+	if (streq(key, "interface") || streq(key, "job_id")) {
+		*(streq(key, "job_id") ? &arguments->job_id : &arguments->interface) =
+			json_string_value(value);
 		return json_is_string(value);
 	}
 	*(streq(key, "follow") ? &arguments->follow : &arguments->backlog) = json_is_true(value);

@@ -16,6 +16,7 @@ int packet_send(int socket_fd, const void *data, size_t size, const int *fds, si
 		.msg_iov = &(struct iovec){ (void *)data, size },
 		.msg_iovlen = 1,
 	};
+	ssize_t n;
 
 	if (n_fds > 0) {
 		control.header.cmsg_level = SOL_SOCKET;
@@ -25,7 +26,8 @@ int packet_send(int socket_fd, const void *data, size_t size, const int *fds, si
 		message.msg_control = &control;
 		message.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
 	}
-	return TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, MSG_NOSIGNAL)) < 0 ? -errno : 0;
+	n = TEMP_FAILURE_RETRY(sendmsg(socket_fd, &message, MSG_NOSIGNAL));
+	return n < 0 ? -errno : (int)n;
 }
 
 int packet_receive(int socket_fd, void *data, size_t size, int *fds)

@@ -5,6 +5,7 @@
 
 #include "kernel/handle.h"
 
+/* Returns the number of bytes sent, which on a stream may be fewer. */
 int packet_send(int socket_fd, const void *data, size_t size, const int *fds, size_t n_fds);
 
 /*

@@ -6,13 +6,15 @@
 #include "kernel/namespace.h"
 #include "listener.h"
 #include "log.h"
-#include "program.h"
+#include "upkeep.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
 /* For workers to send their summaries, and clients to take them. */
 #define STOP_GRACE_NS (5 * NS_PER_S)
@@ -22,16 +24,18 @@ struct service {
 	struct manager *manager;
 	struct listener listener;
 	const char *config_path;
-	int program_fd;
+	struct state state;
+	struct upkeep upkeep;
 	bool out_of_time;
 };
 
 static void service_done(struct service *service)
 {
 	listener_done(&service->listener);
+	upkeep_done(&service->upkeep);
 	manager_free(service->manager);
 	sd_event_unref(service->event);
-	closep(&service->program_fd);
+	state_done(&service->state);
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
@@ -44,6 +48,7 @@ static int on_reload(sd_event_source *source, const struct signalfd_siginfo *inf
 		log_line(LOG_ERR, "%s (the old settings stay in force)", error.message);
 	else
 		log_line(LOG_INFO, "reloaded the settings");
+	upkeep_restart(&service->upkeep);
 	sd_notify(false, "READY=1");
 	return 0;
 }
@@ -68,12 +73,12 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
 	return 0;
 }
 
-static void resume_job(void *manager, const struct attachment *attachment, int pidfd)
+static void resume_job(void *manager, const struct attachment *attachment)
 {
 	struct error error;
 	struct job *job;
 
-	if (manager_attach(manager, attachment, pidfd, &job, &error) < 0)
+	if (manager_attach(manager, attachment, &job, &error) < 0)
 		log_line(LOG_NOTICE, "the job of process %d does not resume: %s", attachment->pid,
 		         error.message);
 }
@@ -118,8 +123,22 @@ static int service_init(struct service *service, const struct config *config)
 		r = sd_event_add_signal(service->event, NULL, SIGINT, on_stop, service);
 	if (r >= 0)
 		r = sd_event_add_signal(service->event, NULL, SIGTERM, on_stop, service);
-	return r < 0 ? r
-	             : manager_new(service->event, config, service->program_fd, &service->manager);
+	if (r >= 0)
+		r = manager_new(service->event, config, &service->state, &service->manager);
+	return r < 0 ? r : upkeep_init(&service->upkeep, service->manager);
+}
+
+/* The socket that systemd has passed, or -ENOENT. */
+static int take_socket(void)
+{
+	int n = sd_listen_fds(true), found = -ENOENT;
+
+	for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + n; fd++)
+		if (found < 0 && sd_is_socket(fd, AF_UNIX, SOCK_STREAM, true) > 0)
+			found = fd;
+		else
+			close(fd);
+	return found;
 }
 
 static bool service_is_finished(const struct service *service)
@@ -129,10 +148,10 @@ static bool service_is_finished(const struct service *service)
 }
 
 int service_run(const struct config *config, const char *config_path, const char *socket_path,
-                struct error *error)
+                const char *state_path, struct error *error)
 {
 	CLEANUP(service_done)
-	struct service service = { .config_path = config_path, .program_fd = -1 };
+	struct service service = { .config_path = config_path, .state = STATE_NONE };
 	int r;
 
 	/* Who may see what is read from /proc, so there must be no doubt whose files those are. */
@@ -140,17 +159,17 @@ int service_run(const struct config *config, const char *config_path, const char
 		return error_set(error, -ENOENT,
 		                 "/proc is not that of this pid namespace; mount one with "
 		                 "'mount -t proc proc /proc'");
-	service.program_fd = program_open(error);
-	if (service.program_fd < 0)
-		return service.program_fd;
+	r = state_open(&service.state, state_path, error);
+	if (r < 0)
+		return r;
 	prepare_process();
 	r = service_init(&service, config);
 	if (r < 0)
 		return error_set(error, r, "cannot start: %m");
-	r = listener_init(&service.listener, service.manager,
-	                  store_restore(resume_job, service.manager), socket_path, error);
+	r = listener_init(&service.listener, service.manager, take_socket(), socket_path, error);
 	if (r < 0)
 		return r;
+	store_restore(service.state.running_fd, resume_job, service.manager);
 
 	log_line(LOG_INFO, "version " PHASED_VERSION " listens on %s",
 	         service.listener.path ? socket_path : "the socket that it was given");
@@ -161,6 +180,7 @@ int service_run(const struct config *config, const char *config_path, const char
 		if (r < 0)
 			return error_set(error, r, "the event loop failed: %m");
 		manager_settle(service.manager);
+		upkeep_settle(&service.upkeep);
 	}
 	return 0;
 }

@@ -1,76 +1,65 @@
 /* SPDX-License-Identifier: MIT */
-
-/* A job is two descriptors under its id: a pidfd, and a memfd that holds a `struct stored`. */
-
 #include "store.h"
 #include "util/fd.h"
 #include <errno.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <systemd/sd-daemon.h>
+#include <fcntl.h>
+#include <systemd/sd-id128.h>
 #include <unistd.h>
 
 /* Raise it when the layout of an attachment changes: an upgrade then drops the jobs. */
-#define STORE_FORMAT 1
+#define STORE_FORMAT 2
 
 struct stored {
 	uint64_t format;
-	uint64_t size;
+	sd_id128_t boot;
 	struct attachment attachment;
 };
 
-int store_add(const char *job_id, const struct attachment *attachment, int pidfd)
+int store_add(int folder_fd, const char *job_id, const struct attachment *attachment)
 {
-	struct stored stored = { STORE_FORMAT, sizeof(stored), *attachment };
-	CLEANUP(closep) int fd = memfd_create("job", MFD_CLOEXEC);
-	char state[128];
-	int r;
+	struct stored stored = { STORE_FORMAT, .attachment = *attachment };
+	CLEANUP(closep) int fd = -1;
 
-	r = fd < 0 ? -errno : fd_write_all(fd, &stored, sizeof(stored));
-	if (r < 0)
-		return r;
-	snprintf(state, sizeof(state), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", job_id);
-	return sd_pid_notify_with_fds(0, false, state, (int[]){ fd, pidfd }, 2);
+	if (folder_fd < 0)
+		return 0;
+	fd = openat(folder_fd, job_id, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return -errno;
+	return sd_id128_get_boot(&stored.boot) ?: fd_write_all(fd, &stored, sizeof(stored));
 }
 
-void store_remove(const char *job_id)
+void store_remove(int folder_fd, const char *job_id)
 {
-	sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", job_id);
+	if (folder_fd >= 0)
+		unlinkat(folder_fd, job_id, 0);
 }
 
-static bool read_stored(int fd, struct stored *stored)
+static bool read_stored(int folder_fd, const char *name, struct stored *stored)
 {
-	return pread(fd, stored, sizeof(*stored), 0) == sizeof(*stored) &&
-	       stored->format == STORE_FORMAT && stored->size == sizeof(*stored);
+	CLEANUP(closep) int fd = openat(folder_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	sd_id128_t boot;
+
+	return fd >= 0 && lseek(fd, 0, SEEK_END) == sizeof(*stored) &&
+	       pread(fd, stored, sizeof(*stored), 0) == sizeof(*stored) &&
+	       stored->format == STORE_FORMAT && sd_id128_get_boot(&boot) == 0 &&
+	       sd_id128_equal(boot, stored->boot);
 }
 
-int store_restore(void (*resume)(void *context, const struct attachment *attachment, int pidfd),
-                  void *context)
+/* A job that resumes is stored anew, so the names are read first. */
+void store_restore(int folder_fd,
+                   void (*resume)(void *context, const struct attachment *attachment),
+                   void *context)
 {
-	CLEANUP(freep) char **names = NULL;
-	int n = sd_listen_fds_with_names(true, &names);
-	int listener = -ENOENT;
+	CLEANUP(freep) struct dirent **entries = NULL;
+	int n = folder_fd < 0 ? 0 : scandirat(folder_fd, ".", &entries, NULL, NULL);
 
 	for (int i = 0; i < n; i++) {
 		struct stored stored;
+		bool valid = read_stored(folder_fd, entries[i]->d_name, &stored);
 
-		if (listener < 0 &&
-		    sd_is_socket(SD_LISTEN_FDS_START + i, AF_UNIX, SOCK_STREAM, true) > 0) {
-			listener = SD_LISTEN_FDS_START + i;
-			continue;
-		}
-		store_remove(names[i]);
-		if (!read_stored(SD_LISTEN_FDS_START + i, &stored))
-			continue;
-		for (int j = 0; j < n; j++)
-			if (j != i && streq(names[i], names[j]))
-				resume(context, &stored.attachment, SD_LISTEN_FDS_START + j);
+		store_remove(folder_fd, entries[i]->d_name);
+		if (valid)
+			resume(context, &stored.attachment);
+		free(entries[i]);
 	}
-
-	for (int i = 0; i < n; i++) {
-		if (SD_LISTEN_FDS_START + i != listener)
-			close(SD_LISTEN_FDS_START + i);
-		free(names[i]);
-	}
-	return listener;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Keeps what a job was started with in systemd's descriptor store, for the next daemon. */
+/* Keeps what each running job was started with in a folder, for the next daemon. */
 
 #include "identity.h"
 #include "model/options.h"
@@ -10,12 +10,14 @@ struct attachment {
 	struct identity owner;
 	struct job_options options; /* as the owner gave them */
 	pid_t pid;
+	uint64_t born_by_ns; /* on CLOCK_BOOTTIME. A younger process only has the same number */
 };
 
-/* These two do nothing outside systemd. */
-int store_add(const char *job_id, const struct attachment *attachment, int pidfd);
-void store_remove(const char *job_id);
+/* All of these do nothing where the folder is -1. */
+int store_add(int folder_fd, const char *job_id, const struct attachment *attachment);
+void store_remove(int folder_fd, const char *job_id);
 
-/* Calls back for each stored job, and empties the store. Returns the passed socket, or -ENOENT. */
-int store_restore(void (*resume)(void *context, const struct attachment *attachment, int pidfd),
-                  void *context);
+/* Empties the store, and calls back for each job that was stored since the machine started. */
+void store_restore(int folder_fd,
+                   void (*resume)(void *context, const struct attachment *attachment),
+                   void *context);

@@ -7,6 +7,7 @@ foreach name : [
   'util',
   'stats',
   'event',
+  'log',
   'arch',
   'kernel',
   'source',
@@ -39,6 +40,6 @@ foreach name : [
 endforeach
 
 # For phasectl and the tests, which may use any of them.
-core = declare_dependency(dependencies: [layer['session'], layer['insight'], layer['client']])
+core = declare_dependency(dependencies: [layer['session'], layer['log'], layer['client']])
 
 subdir('client/public')

@@ -1,1 +1,1 @@
-cli_sources += files('arguments.c', 'snapshot.c', 'ticker.c')
+cli_sources += files('arguments.c', 'members.c', 'snapshot.c', 'ticker.c')

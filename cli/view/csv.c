@@ -84,4 +84,4 @@ static int finish(struct exporter *exporter)
 	return 0;
 }
 
-const struct export_format export_csv = { "csv", take, finish };
+const struct export_format export_csv = { "csv", take, .finish = finish };

@@ -16,11 +16,13 @@ struct exporter {
 	struct map tracks;  /* of a trace */
 };
 
-/* `take` may be NULL. Both return 0 or -ENOMEM. */
+/* Either function may be NULL. Both return 0 or -ENOMEM. */
 struct export_format {
 	const char *name;
 	int (*take)(struct exporter *exporter, const struct event *event);
 	int (*finish)(struct exporter *exporter);
+	bool takes_all; /* also events that are about no process */
 };
 
-extern const struct export_format export_csv, export_folded, export_prometheus, export_trace;
+extern const struct export_format export_csv, export_events, export_folded, export_prometheus,
+	export_trace;

@@ -1,23 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Events as they come: from the daemon, or from a log that may still grow. */
+/* Events as they come: from the daemon, or from logs that may still grow. */
 
-#include "cli.h"
 #include "client/client.h"
-#include "insight/log.h"
 #include "insight/run.h"
+#include "log/reader.h"
+#include "view/source.h"
 
+/* Start from zeros. */
 struct event_feed {
-	struct client *client; /* NULL for a log, and once the stream is over */
+	const struct cli *cli;
+	struct source source;
+	struct client *client; /* NULL for logs, and once the stream is over */
 	struct event_parser parser;
-	const char *path;
-	struct log_reader reader;
+	struct log_reader **readers;
+	size_t n_readers;
+	size_t capacity;
+	size_t turn;
 };
 
-#define EVENT_FEED_NONE ((struct event_feed){ .reader.fd = -1 })
-
-/* The argument is a PID, a log, or NULL for all of the daemon's jobs. Returns an exit status. */
+/* The argument is as for source_find(). Returns an exit status. */
 int event_feed_open(struct event_feed *feed, const struct cli *cli, const char *argument,
                     bool backlog);
 void event_feed_done(struct event_feed *feed);

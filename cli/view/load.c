@@ -1,23 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/load.h"
-#include "insight/log.h"
+#include "log/reader.h"
 #include "util/fd.h"
 #include "util/parse.h"
 #include "view/words.h"
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #define NAMED_LINES_MAX 5
 
 #define REPLAY_TIMEOUT_MS 25000
-
-pid_t view_parse_pid(const char *argument)
-{
-	size_t digits = strspn(argument, "0123456789");
-
-	return digits > 0 && digits < 10 && !argument[digits] ? atoi(argument) : 0;
-}
 
 static int read_events(struct log_reader *reader, const char *name, const struct view_sink *sink)
 {
@@ -57,15 +49,19 @@ static int read_events(struct log_reader *reader, const char *name, const struct
 	return EXIT_SUCCESS;
 }
 
-static int read_log(const char *path, const struct view_sink *sink)
+static int read_log(const struct cli *cli, const struct source *source, size_t index,
+                    const struct view_sink *sink)
 {
-	bool is_input = streq(path, "-");
-	CLEANUP(closep) int fd = is_input ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-	CLEANUP(log_reader_done) struct log_reader reader = { .fd = is_input ? STDIN_FILENO : fd };
+	const char *name = source->logs.items[index];
+	struct error error;
+	CLEANUP(closep) int fd = source_open(cli, source, index, 0, &error);
+	CLEANUP(log_reader_done) struct log_reader reader = { .fd = fd };
 
-	if (reader.fd < 0)
-		return cli_fail("cannot open %s: %m", path);
-	return read_events(&reader, is_input ? "standard input" : path, sink);
+	if (fd < 0)
+		return cli_fail("%s", error.message);
+	if (source->stored && source->logs.n > 1 && lseek(fd, 0, SEEK_DATA) < 0)
+		return EXIT_SUCCESS; /* a task that has only just begun */
+	return read_events(&reader, streq(name, "-") ? "standard input" : name, sink);
 }
 
 int view_watch(const struct cli *cli, const struct watch_request *request, struct client **ret)
@@ -111,9 +107,13 @@ static int read_live(const struct cli *cli, pid_t pid, const struct view_sink *s
 
 int view_read(const struct cli *cli, const char *argument, const struct view_sink *sink)
 {
-	pid_t pid = argument ? view_parse_pid(argument) : 0;
+	CLEANUP(source_done) struct source source = { 0 };
+	int status = source_find(cli, argument, &source);
 
-	return argument && pid == 0 ? read_log(argument, sink) : read_live(cli, pid, sink);
+	for (size_t i = 0; status == EXIT_SUCCESS && i < source.logs.n; i++)
+		status = read_log(cli, &source, i, sink);
+	return status == EXIT_SUCCESS && source.logs.n == 0 ? read_live(cli, source.pid, sink)
+	                                                    : status;
 }
 
 static int add_to_run(void *run, const struct event *event)
@@ -121,20 +121,19 @@ static int add_to_run(void *run, const struct event *event)
 	return run_add(run, event);
 }
 
-int view_load(const struct cli *cli, const char *argument, struct run *run)
+int view_load_all(const struct cli *cli, char *const *arguments, size_t n, struct run *run)
 {
-	if (view_read(cli, argument, &(struct view_sink){ add_to_run, run, &run->broken_lines }) !=
-	    0)
-		return EXIT_FAILURE;
+	const struct view_sink sink = { add_to_run, run, &run->broken_lines };
+
+	FOREACH(argument, arguments, n)
+		if (view_read(cli, *argument, &sink) != EXIT_SUCCESS)
+			return EXIT_FAILURE;
 	return run_settle(run) < 0 ? cli_fail("out of memory") : EXIT_SUCCESS;
 }
 
-int view_load_all(const struct cli *cli, char *const *arguments, size_t n, struct run *run)
+int view_load(const struct cli *cli, const char *argument, struct run *run)
 {
-	FOREACH(argument, arguments, n)
-		if (view_load(cli, *argument, run) != EXIT_SUCCESS)
-			return EXIT_FAILURE;
-	return EXIT_SUCCESS;
+	return view_load_all(cli, (char *const *)&argument, 1, run);
 }
 
 const struct run_process *view_subject(const struct run *run, const char *argument)

@@ -9,13 +9,11 @@
 #include "cli.h"
 #include "client/client.h"
 #include "insight/run.h"
-
-/* The process id that an argument spells, or 0. A log with such a name is given as ./123. */
-pid_t view_parse_pid(const char *argument);
+#include "view/source.h"
 
 /*
- * Adds a log, standard input for "-", or for a PID what the daemon still holds of its job. NULL
- * stands for all of the daemon's jobs that the caller may see.
+ * Adds the logs that an argument stands for, or for a PID what the daemon still holds of its job.
+ * NULL stands for all of the daemon's jobs that the caller may see.
  */
 int view_load(const struct cli *cli, const char *argument, struct run *run);
 int view_load_all(const struct cli *cli, char *const *arguments, size_t n, struct run *run);

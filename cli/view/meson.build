@@ -2,22 +2,36 @@ cli_sources += files(
   'board.c',
   'brief.c',
   'csv.c',
-  'diagnosis.c',
   'document.c',
+  'events.c',
   'feed.c',
   'folded.c',
   'load.c',
   'nest.c',
   'page.c',
+  'past.c',
   'prometheus.c',
   'screen.c',
+  'source.c',
   'summary.c',
-  'text.c',
   'threads.c',
   'trace.c',
-  'words.c',
 )
-cli_dependencies += dependency('ncursesw')
+
+# Plugins say things in the same words.
+wording = declare_dependency(
+  link_with: static_library(
+    'wording',
+    'diagnosis.c',
+    'text.c',
+    'words.c',
+    include_directories: '..',
+    dependencies: layer['insight'],
+  ),
+  include_directories: '..',
+  dependencies: layer['insight'],
+)
+cli_dependencies += [wording, dependency('ncursesw')]
 
 # Each file of the page becomes a string macro, such as PAGE_REPORT_CSS.
 page_parts = configuration_data()

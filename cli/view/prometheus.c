@@ -151,6 +151,8 @@ static void print_metric(enum metric metric, const struct map *all)
 		print_label("job_id", process->job->id);
 		print_label("host", process->job->start->host);
 		print_label("program", process->name);
+		if (process->job->start->slurm)
+			printf("slurm_job=\"%ju\",", (uintmax_t)process->job->start->slurm->job);
 		if (process->rank >= 0)
 			printf("rank=\"%jd\",", (intmax_t)process->rank);
 		printf("pid=\"%ju\"} %.10g\n", (uintmax_t)process->pid, series->values[metric]);
@@ -189,4 +191,4 @@ static int finish(struct exporter *exporter)
 	return 0;
 }
 
-const struct export_format export_prometheus = { "prometheus", NULL, finish };
+const struct export_format export_prometheus = { "prometheus", .finish = finish };

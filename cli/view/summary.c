@@ -27,17 +27,18 @@ static void print_more(size_t n, size_t shown)
 
 static void print_job(const struct run_job *job)
 {
-	time_t seconds = (time_t)(job->start->realtime_ns / NS_PER_S);
 	struct phrase line =
 		phrase_format("%s", format_duration(job->last_ns - job->first_ns).text);
-	char date[32];
-	struct tm local;
 
 	if (job->start->host)
 		line = phrase_format("%s on %s", line.text, job->start->host);
-	if (seconds > 0 && localtime_r(&seconds, &local) &&
-	    strftime(date, sizeof(date), "%F %R", &local) > 0)
-		line = phrase_format("%s, from %s", line.text, date);
+	if (job->start->realtime_ns >= NS_PER_S)
+		line = phrase_format("%s, from %s", line.text,
+		                     format_date((double)job->start->realtime_ns).text);
+	if (job->start->slurm)
+		line = phrase_format("%s, Slurm step %ju.%s", line.text,
+		                     (uintmax_t)job->start->slurm->job,
+		                     job->start->slurm->step ?: "?");
 	FOREACH(param, job->start->params, job->start->n_params)
 		line = phrase_format("%s, %s=%s", line.text, param->name, param->value);
 	print_hanging("  run         ", line.text);
@@ -331,7 +332,8 @@ void summary_print(const struct run *run, const struct studies *studies)
 	FOREACH(job, run->jobs, run->n_jobs)
 		processes += (*job)->n_started;
 	if (run->n_jobs > 1)
-		printf("%zu jobs with %zu processes\n\n", run->n_jobs, processes);
+		printf("%zu %s with %zu processes\n\n", run->n_jobs,
+		       run->jobs[0]->start->slurm ? "tasks" : "jobs", processes);
 	else if (run->n_jobs == 1 && processes != 1)
 		printf("%s: %zu processes\n\n",
 		       phrase_fit(words_command(run->jobs[0]->command).text, 60).text, processes);

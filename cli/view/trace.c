@@ -162,4 +162,4 @@ static int finish(struct exporter *exporter)
 	return 0;
 }
 
-const struct export_format export_trace = { "trace", take, finish };
+const struct export_format export_trace = { "trace", take, .finish = finish };

@@ -295,9 +295,10 @@ static struct phrase words_boundaries(const struct run_loop *loop, const struct 
 	return phrase_format("estimated%s%s", confidence.text, error.text);
 }
 
-static void note_steps(struct quality *quality, const struct run_loop *loop,
-                       const struct pace *pace, double rate_hz)
+static void note_steps(struct quality *quality, const struct run_process *process,
+                       const struct run_loop *loop, const struct pace *pace)
 {
+	double rate_hz = pace_sample_rate_hz(process);
 	bool exact = pace->steps[pace->n_steps - 1].accounting == ACCOUNTING_EXACT;
 	double samples = rate_hz * pace->median_ns / 1e9;
 
@@ -315,7 +316,12 @@ static void note_steps(struct quality *quality, const struct run_loop *loop,
 		                   samples < FEW_SAMPLES, samples,
 		                   samples < FEW_SAMPLES ? ": good over many steps, rough for one"
 		                                         : ""));
-	if (pace->mean.iterations > pace->n_steps)
+	if (process->job->start->thinned && pace->steps->count == 1 &&
+	    pace->mean.iterations > pace->n_steps)
+		note(quality, "steps", false,
+		     phrase_format(
+			     "the later ones were stored in groups, but for exceptions; so slow steps that are routine show only near the start"));
+	else if (pace->mean.iterations > pace->n_steps)
 		note(quality, "steps", false,
 		     phrase_format("fast, so each figure is the mean of about %.0f",
 		                   pace->mean.iterations / pace->n_steps));
@@ -358,7 +364,7 @@ void words_quality(const struct run *run, const struct run_process *process,
 
 	ret->n_notes = 0;
 	if (loop)
-		note_steps(ret, loop, pace, pace_sample_rate_hz(process));
+		note_steps(ret, process, loop, pace);
 	note_names(ret, process);
 	if (python && python->reason)
 		note(ret, "python", false, phrase_format("%s", python->reason));
@@ -379,7 +385,10 @@ void words_quality(const struct run *run, const struct run_process *process,
 		note(ret, "log", true,
 		     phrase_format("%ju broken line%s left out", (uintmax_t)run->broken_lines,
 		                   plural(run->broken_lines)));
-	if (!job->end)
+	if (gaps[GAP_NO_SPACE])
+		note(ret, "end", true,
+		     phrase_format("not seen: there was no room for the rest of the log"));
+	else if (!job->end)
 		note(ret, "end", true,
 		     phrase_format("not seen: the job is running, or its log was cut"));
 }

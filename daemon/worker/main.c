@@ -24,7 +24,7 @@ struct worker {
 /* If the broker is gone, the next poll says so. */
 static void worker_send(struct worker *worker, const char *text, size_t size)
 {
-	TEMP_FAILURE_RETRY(send(WORKER_FD, text, size, MSG_NOSIGNAL));
+	TEMP_FAILURE_RETRY(send(PROGRAM_FD, text, size, MSG_NOSIGNAL));
 	worker->sent_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -81,7 +81,7 @@ static int worker_fail(struct worker *worker, int code, const struct error *erro
 static int worker_run(struct worker *worker, struct session *session)
 {
 	struct pollfd fds[] = {
-		{ .fd = WORKER_FD, .events = POLLIN },
+		{ .fd = PROGRAM_FD, .events = POLLIN },
 		{ .fd = session_fd(session), .events = POLLIN },
 	};
 
@@ -96,7 +96,7 @@ static int worker_run(struct worker *worker, struct session *session)
 
 		if (!fds[0].revents)
 			session_dispatch(session);
-		else if (recv(WORKER_FD, reason, sizeof(reason) - 1, 0) <= 0)
+		else if (recv(PROGRAM_FD, reason, sizeof(reason) - 1, 0) <= 0)
 			return EXIT_FAILURE;
 		else if (*reason == WORKER_STACKS)
 			session_ask_stacks(session);
@@ -115,8 +115,8 @@ static int worker_main(void)
 	int r;
 
 	prctl(PR_SET_NAME, WORKER_NAME);
-	closefrom(WORKER_FD + 1);
-	if (packet_receive(WORKER_FD, &setup, sizeof(setup), fds) != 1) {
+	closefrom(PROGRAM_FD + 1);
+	if (packet_receive(PROGRAM_FD, &setup, sizeof(setup), fds) != 1) {
 		log_line(LOG_ERR, WORKER_NAME " is started by phased(8), not by hand");
 		return EXIT_FAILURE;
 	}

@@ -7,6 +7,7 @@
  */
 
 #include "worker/sandbox.h"
+#include "confine.h"
 #include "identity.h"
 #include "kernel/proc.h"
 #include "util/fd.h"
@@ -15,93 +16,26 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/perf_event.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <sys/capability.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 DEFINE_CLEANUP(cap_t, cap_free);
-DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release);
 
 /* None makes a process, a socket or a file, or acts on another process. */
 static const char *const allowed_calls[] = {
-	"brk",
-	"clock_getres",
-	"clock_gettime",
-	"clock_nanosleep",
-	"close",
-	"dup",
-	"epoll_create1",
-	"epoll_ctl",
-	"epoll_pwait",
-	"epoll_wait",
-	"eventfd2",
-	"exit",
-	"exit_group",
-	"fstat",
-	"fstatfs",
-	"futex",
-	"getdents64",
-	"getegid",
-	"geteuid",
-	"getgid",
-	"getpid",
-	"getrandom",
-	"getrusage",
-	"gettid",
-	"gettimeofday",
-	"getuid",
-	"lseek",
-	"madvise",
-	"mremap",
-	"munmap",
-	"newfstatat",
-	"pidfd_open",
-	"poll",
-	"ppoll",
-	"pread64",
-	"read",
-	"readlink",
-	"readlinkat",
-	"recvfrom",
-	"recvmsg",
-	"restart_syscall",
-	"rt_sigaction",
-	"rt_sigprocmask",
-	"rt_sigreturn",
-	"sched_getaffinity",
-	"sched_yield",
-	"sendto",
-	"sigaltstack",
-	"statx",
-	"sysinfo",
-	"timerfd_create",
-	"timerfd_settime",
-	"uname",
-	"write",
-	"writev",
+	"clock_getres",    "clock_nanosleep", "dup",
+	"epoll_create1",   "epoll_ctl",       "epoll_pwait",
+	"epoll_wait",      "eventfd2",        "fstatfs",
+	"getdents64",      "getegid",         "geteuid",
+	"getgid",          "getrusage",       "getuid",
+	"newfstatat",      "pidfd_open",      "pread64",
+	"readlink",        "readlinkat",      "sched_getaffinity",
+	"sendto",          "statx",           "timerfd_create",
+	"timerfd_settime", "uname",           NULL,
 };
-
-/* A call that is allowed where (argument & mask) == value. */
-struct condition {
-	const char *call;
-	unsigned argument;
-	uint32_t mask;
-	uint32_t value;
-};
-
-static int lower_limit(int resource, uint64_t value)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) < 0)
-		return -errno;
-	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, value);
-	return setrlimit(resource, &limit) < 0 ? -errno : 0;
-}
 
 /* The heap counts from what is mapped already, which under a sanitizer is terabytes. */
 static int limit_memory(const struct worker_setup *setup)
@@ -116,8 +50,8 @@ static int limit_memory(const struct worker_setup *setup)
 	if (sscanf(statm, "%*u %*u %*u %*u %*u %lu", &data_pages) != 1)
 		return -EIO;
 
-	r = lower_limit(RLIMIT_DATA, data_pages * getpagesize() + setup->memory_bytes);
-	return r < 0 ? r : lower_limit(RLIMIT_MEMLOCK, setup->locked_bytes);
+	r = confine_limit(RLIMIT_DATA, data_pages * getpagesize() + setup->memory_bytes);
+	return r < 0 ? r : confine_limit(RLIMIT_MEMLOCK, setup->locked_bytes);
 }
 
 /* The worker opens the target's files with its own rights, and a program may be a group's alone. */
@@ -147,27 +81,17 @@ static bool may_mount(void)
 	return value == CAP_SET;
 }
 
-/* The capabilities go last: until the process is undumpable, they are what keeps debuggers out. */
 static int drop_privileges(const struct worker_setup *setup)
 {
-	uid_t uid = setup->uid;
-	gid_t gid = setup->gid;
-	CLEANUP(cap_freep) cap_t none = cap_init();
+	int r = confine_ids(setup->uid, setup->gid);
 
-	if (!none || prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(gid, gid, gid) < 0 ||
-	    setresuid(uid, uid, uid) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-	    cap_set_proc(none) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL) < 0)
-		return -errno;
-	return 0;
+	return r == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 ? -errno : r;
 }
 
-/* Other calls fail rather than kill: a library that probes for a feature must not cost the job. */
 static int filter_calls(void)
 {
-	const struct condition conditions[] = {
+	const struct call_condition conditions[] = {
 		{ "openat", 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY },
-		{ "mmap", 2, PROT_EXEC, 0 },
-		{ "mprotect", 2, PROT_EXEC, 0 },
 		{ "ioctl", 1, _IOC_TYPEMASK << _IOC_TYPESHIFT,
 		  _IOC_TYPE(PERF_EVENT_IOC_ENABLE) << _IOC_TYPESHIFT },
 		{ "ioctl", 1, UINT32_MAX, PIDFD_GET_EXIT },
@@ -177,20 +101,9 @@ static int filter_calls(void)
 		{ "fcntl", 1, UINT32_MAX, F_GETFL },
 		{ "fcntl", 1, UINT32_MAX, F_SETFL },
 		{ "prlimit64", 0, UINT32_MAX, 0 },
-		{ "tgkill", 0, UINT32_MAX, (uint32_t)getpid() }, /* abort() */
 	};
-	CLEANUP(seccomp_releasep) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int r = filter ? 0 : -ENOMEM;
 
-	for (size_t i = 0; r >= 0 && i < ELEMENTSOF(allowed_calls); i++)
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
-		                     seccomp_syscall_resolve_name(allowed_calls[i]), 0);
-	for (const struct condition *c = conditions;
-	     r >= 0 && c < conditions + ELEMENTSOF(conditions); c++)
-		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(c->call),
-		                     1,
-		                     SCMP_CMP(c->argument, SCMP_CMP_MASKED_EQ, c->mask, c->value));
-	return r < 0 ? r : seccomp_load(filter);
+	return confine_calls(allowed_calls, conditions, ELEMENTSOF(conditions));
 }
 
 static int fail_as_user(const struct worker_setup *setup, int code, struct error *error)

@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * A worker is the program WORKER_NAME, run with a SOCK_SEQPACKET socket as WORKER_FD.
+ * A worker is the program WORKER_NAME, run with a SOCK_SEQPACKET socket as PROGRAM_FD.
  * The broker sends a worker_setup with the gate's socket, later WORKER_STACKS at any time, and
  * at last the reason to stop.
  * Each message of the worker's is text of up to EVENT_SIZE_MAX bytes, and one of:
@@ -13,11 +13,11 @@
  */
 
 #include "model/options.h"
+#include "program.h"
 #include "relay.h"
 #include <sys/types.h>
 
 #define WORKER_NAME "phased-worker"
-#define WORKER_FD 3
 #define WORKER_ALIVE '.'
 #define WORKER_FAILED '!'
 #define WORKER_STACKS '?'

@@ -22,6 +22,7 @@ struct client {
 	size_t position; /* of the first byte not yet handed out */
 	bool in_batch;   /* `position` is within a batch, which is whole */
 	bool streaming;
+	int passed_fd; /* that came with the latest reply */
 };
 
 static int connect_error(const char *path, int code, struct error *error)
@@ -65,6 +66,7 @@ int client_connect(const char *path, struct client **ret, struct error *error)
 	if (!client)
 		return connect_error(path, -ENOMEM, error);
 	client->fd = TAKE_FD(fd);
+	client->passed_fd = -1;
 	*ret = client;
 	return 0;
 }
@@ -74,6 +76,7 @@ void client_free(struct client *client)
 	if (!client)
 		return;
 	closep(&client->fd);
+	closep(&client->passed_fd);
 	buffer_done(&client->input);
 	free(client);
 }
@@ -142,6 +145,27 @@ static int client_take_reply(struct client *client, json_t **ret, struct error *
 	return 0;
 }
 
+static ssize_t client_receive_with_fd(struct client *client, void *data, size_t size)
+{
+	union {
+		struct cmsghdr header;
+		char space[CMSG_SPACE(sizeof(int))];
+	} control;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ data, size },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
+	ssize_t n = recvmsg(client->fd, &message, MSG_CMSG_CLOEXEC);
+
+	if (n > 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS) {
+		closep(&client->passed_fd);
+		memcpy(&client->passed_fd, control.space + CMSG_LEN(0), sizeof(int));
+	}
+	return n;
+}
+
 /* Reads no further than the reply, so that the socket stays readable for what follows it. */
 static int client_await_reply(struct client *client, json_t **ret, struct error *error)
 {
@@ -158,7 +182,7 @@ static int client_await_reply(struct client *client, json_t **ret, struct error 
 
 		start = client->input.data + client->input.size;
 		end = memchr(start, 0, n);
-		n = recv(client->fd, start, end ? end + 1 - start : n, 0);
+		n = client_receive_with_fd(client, start, end ? end + 1 - start : n);
 		if (n < 0)
 			return error_set(error, -errno, "cannot read the daemon's reply: %m");
 		client->input.size += n;
@@ -166,8 +190,8 @@ static int client_await_reply(struct client *client, json_t **ret, struct error 
 	return client_take_reply(client, ret, error);
 }
 
-static int client_request(struct client *client, const char *method, json_t *parameters, bool more,
-                          json_t **ret, struct error *error)
+static int client_send(struct client *client, const char *method, json_t *parameters, bool more,
+                       struct error *error)
 {
 	json_auto_t *call = json_pack("{s:s+, s:o, s:b}", "method", CLIENT_INTERFACE ".", method,
 	                              "parameters", parameters, "more", more);
@@ -180,7 +204,31 @@ static int client_request(struct client *client, const char *method, json_t *par
 	if (TEMP_FAILURE_RETRY(send(client->fd, text, strlen(text) + 1, MSG_NOSIGNAL)) < 0 &&
 	    errno != EPIPE && errno != ECONNRESET)
 		return error_set(error, -errno, "cannot write to the daemon: %m");
-	return client_await_reply(client, ret, error);
+	return 0;
+}
+
+static int client_request(struct client *client, const char *method, json_t *parameters, bool more,
+                          json_t **ret, struct error *error)
+{
+	return client_send(client, method, parameters, more, error)
+	               ?: client_await_reply(client, ret, error);
+}
+
+int client_post(struct client *client, const char *method, json_t *parameters, bool more,
+                struct error *error)
+{
+	client->streaming = true;
+	return client_send(client, method, parameters, more, error);
+}
+
+int client_open_log(struct client *client, const char *job_id, struct error *error)
+{
+	int r = client_request(client, "OpenLog", json_pack("{s:s}", "job_id", job_id), false, NULL,
+	                       error);
+
+	if (r == 0 && client->passed_fd < 0)
+		return error_set(error, -EMFILE, "cannot take the log from the daemon: %m");
+	return r ?: TAKE_FD(client->passed_fd);
 }
 
 int client_call(struct client *client, const char *method, json_t *parameters, json_t **ret,

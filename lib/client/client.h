@@ -42,6 +42,13 @@ DEFINE_CLEANUP(struct client *, client_free);
 int client_call(struct client *client, const char *method, struct json_t *parameters,
                 struct json_t **ret, struct error *error);
 
+/* The same without waiting: client_next() gives its events, its failure and its end. */
+int client_post(struct client *client, const char *method, struct json_t *parameters, bool more,
+                struct error *error);
+
+/* Returns a descriptor of a stored job's log. */
+int client_open_log(struct client *client, const char *job_id, struct error *error);
+
 /*
  * Returns once the process is being sampled. With `follow`, the connection then streams the job
  * from its first event, however short its life. A budget of 0 leaves the choice to the daemon.

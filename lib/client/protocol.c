@@ -37,10 +37,12 @@ static const struct option_field {
 	size_t offset;
 	size_t size;
 } option_fields[] = {
-	OPTION(budget, REAL),        OPTION(no_markers, BOOL), OPTION(no_bpf, BOOL),
-	OPTION(prefetch, BOOL),      OPTION(hugepages, BOOL),  OPTION(demote, BOOL),
-	OPTION(total, COUNT),        OPTION(marker, TEXT),     OPTION(code_source, TEXT),
-	OPTION(memory_source, TEXT), OPTION(events, TEXT),     OPTION(params, PARAMS),
+	OPTION(budget, REAL),          OPTION(no_markers, BOOL), OPTION(no_bpf, BOOL),
+	OPTION(prefetch, BOOL),        OPTION(hugepages, BOOL),  OPTION(demote, BOOL),
+	OPTION(total, COUNT),          OPTION(marker, TEXT),     OPTION(code_source, TEXT),
+	OPTION(memory_source, TEXT),   OPTION(events, TEXT),     OPTION(params, PARAMS),
+	OPTION(slurm_job, COUNT),      OPTION(slurm_step, TEXT), OPTION(slurm_name, TEXT),
+	OPTION(slurm_limit_ns, COUNT),
 };
 
 const char *protocol_error_name(int code)

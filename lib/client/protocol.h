@@ -15,7 +15,7 @@
 
 /* The reasons for a job's `end` that come from the daemon. */
 #define END_DETACHED "detached"
-#define END_DAEMON_STOPPED "daemon_stopped" /* under systemd it resumes, as a new job */
+#define END_DAEMON_STOPPED "daemon_stopped" /* with a state directory it resumes, as a new job */
 #define END_WORKER_DIED "worker_died"
 #define END_WORKER_HUNG "worker_hung"
 #define END_WORKER_FAILED "worker_failed"

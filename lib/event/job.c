@@ -10,6 +10,7 @@ const char *const gap_reason_names[] = {
 	[GAP_LOST] = "lost",
 	[GAP_THROTTLED] = "throttled",
 	[GAP_SLOW_READER] = "slow_reader",
+	[GAP_NO_SPACE] = "no_space",
 	NULL,
 };
 
@@ -32,6 +33,16 @@ const struct field event_sources_fields[] = {
 };
 #undef SELF
 
+#define SELF struct event_slurm
+static const struct field event_slurm_fields[] = {
+	FIELD(job, COUNT),
+	FIELD(step, STRING),
+	FIELD(name, STRING),
+	FIELD(limit_realtime_ns, ID),
+	{ 0 },
+};
+#undef SELF
+
 #define SELF struct event_start
 const struct field event_start_fields[] = {
 	FIELD(format, COUNT),
@@ -47,6 +58,8 @@ const struct field event_start_fields[] = {
 	FIELD_STRUCT(sources, OBJECT, event_sources_fields),
 	FIELD(budget, REAL),
 	FIELD(total, ID),
+	FIELD_STRUCT(slurm, OBJECT, event_slurm_fields),
+	FIELD(thinned, FLAG),
 	{ 0 },
 };
 #undef SELF

@@ -21,6 +21,7 @@ enum gap_reason {
 	GAP_LOST = 1,
 	GAP_THROTTLED,
 	GAP_SLOW_READER,
+	GAP_NO_SPACE,
 };
 
 enum activity {
@@ -40,6 +41,14 @@ struct event_sources {
 	const char *reason; /* why no better source is in use */
 };
 
+/* The part of a Slurm job that one task is. */
+struct event_slurm {
+	uint64_t job;
+	const char *step; /* a number, "batch" or "interactive" */
+	const char *name;
+	uint64_t limit_realtime_ns;
+};
+
 struct event_start {
 	uint64_t format;
 	const char *version;
@@ -56,6 +65,8 @@ struct event_start {
 	const struct event_sources *sources;
 	double budget;
 	uint64_t total; /* iterations that the user expects */
+	const struct event_slurm *slurm;
+	bool thinned;
 };
 
 /* How a process ended. */

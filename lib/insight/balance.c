@@ -33,7 +33,8 @@ int64_t balance_clock_offset(const struct run_job *from, const struct run_job *t
 	    (a->start.boot_id && streq(a->start.boot_id, b->start.boot_id) &&
 	     streq(a->start.host, b->start.host) && streq(a->start.clock, b->start.clock)))
 		return 0;
-	return (int64_t)((a->start.realtime_ns - a->time_ns) - (b->start.realtime_ns - b->time_ns));
+	return (int64_t)((a->start.realtime_ns - a->time_ns) - (b->start.realtime_ns - b->time_ns) -
+	                 from->skew_ns + to->skew_ns);
 }
 
 static void find_lagging(struct balance *balance)
@@ -126,6 +127,15 @@ static bool overlap_in_time(const struct run_process *a, const struct run_proces
 	return shared_ns >= MIN(a->last_ns - a->first_ns, b->last_ns - b->first_ns) / 2;
 }
 
+/* The clocks of a Slurm step's nodes may differ by more than it lasts. */
+static bool run_together(const struct run_process *a, const struct run_process *b)
+{
+	return overlap_in_time(a, b) ||
+	       (run_jobs_share_step(a->job, b->job) &&
+	        !streq(a->job->start->host, b->job->start->host) && b == run_job_lead(b->job) &&
+	        streq(a->command, b->command));
+}
+
 /* Without rank numbers: copies of one program in one job, with steps of about the same length. */
 static bool are_peers(const struct run_process *a, const struct run_process *b)
 {
@@ -137,7 +147,7 @@ static bool are_peers(const struct run_process *a, const struct run_process *b)
 	if ((a->rank == b->rank && a->rank >= 0) || (b->replaced && !(a->replaced && loop_b)))
 		return false;
 	if (a->rank >= 0 && b->rank >= 0)
-		return (loop_b || streq(a->name, b->name)) && overlap_in_time(a, b);
+		return (loop_b || streq(a->name, b->name)) && run_together(a, b);
 	return a->job == b->job && loop_a && loop_b && streq(a->name, b->name) &&
 	       overlap_in_time(a, b) &&
 	       fabs(log((double)loop_a->total_ns / loop_a->iterations /

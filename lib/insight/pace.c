@@ -12,6 +12,7 @@
 #define TREND_BLOCKS ((size_t)4)
 #define TREND_STEPS_MIN 24
 #define TREND_MIN 0.02
+#define GROUPED_MIN 1.25 /* iterations an event */
 
 /* The warm-up ends with the first steps that run as the later ones do, and within this share. */
 #define WARMUP_SHARE_MAX 0.25
@@ -85,18 +86,60 @@ static size_t count_warmup(const struct run_step *steps, size_t n, double *scrat
 	return warmup;
 }
 
-/* Counts only if every block of one end is slower than every block of the other. */
-static double measure_trend(const struct run_step *steps, size_t n, double *scratch)
+static size_t find_index(const struct run_step *steps, size_t n, double index)
 {
-	size_t block = n / (3 * TREND_BLOCKS);
+	size_t low = 0, high = n - 1;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if ((double)steps[middle].index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+size_t pace_block(const struct pace *pace, size_t block, size_t n_blocks,
+                  const struct run_step **ret)
+{
+	const struct run_step *steps = pace->steps, *last = steps + pace->n_steps - 1;
+	double size = (double)less_by(last->index + last->count, steps->index) / (double)n_blocks;
+	double index = (double)steps->index + (double)block * size;
+	size_t from = find_index(steps, pace->n_steps, index);
+	size_t to = block + 1 == n_blocks ? pace->n_steps
+	                                  : find_index(steps, pace->n_steps, index + size);
+
+	*ret = steps + from;
+	return MAX(less_by(to, from), 1);
+}
+
+/* A group of steps has its share of the slow ones, which the median of single steps leaves out. */
+static double block_ns(const struct pace *pace, size_t block, double *scratch)
+{
+	const struct run_step *steps;
+	size_t n = pace_block(pace, block, 3 * TREND_BLOCKS, &steps);
+	struct blend blend = { 0 };
+
+	if (pace->steps->count > 1 || pace->mean.iterations < GROUPED_MIN * (double)pace->n_steps)
+		return median_of(steps, n, scratch);
+	FOREACH(step, steps, n)
+		blend_add(&blend, step);
+	return blend.ns / blend.iterations;
+}
+
+/* Counts only if every block of one end is slower than every block of the other. */
+static double measure_trend(const struct pace *pace, double *scratch)
+{
 	double first[TREND_BLOCKS], last[TREND_BLOCKS], trend;
 
-	if (n < TREND_STEPS_MIN)
+	if (pace->n_steps < TREND_STEPS_MIN)
 		return NAN;
 
 	for (size_t i = 0; i < TREND_BLOCKS; i++) {
-		first[i] = median_of(steps + i * block, block, scratch);
-		last[i] = median_of(steps + n - (i + 1) * block, block, scratch);
+		first[i] = block_ns(pace, i, scratch);
+		last[i] = block_ns(pace, 3 * TREND_BLOCKS - 1 - i, scratch);
 	}
 	trend = stats_median(last, TREND_BLOCKS) / stats_median(first, TREND_BLOCKS) - 1;
 	if (last[0] <= first[TREND_BLOCKS - 1] && first[0] <= last[TREND_BLOCKS - 1])
@@ -116,7 +159,6 @@ int pace_measure(const struct run_loop *loop, size_t window, struct pace *ret)
 	pace.n_warmup = window > 0 ? 0 : count_warmup(loop->steps, n, scratch);
 	pace.n_steps = n -= pace.n_warmup;
 	pace.steps = loop->steps + loop->n_steps - n;
-	pace.trend = measure_trend(pace.steps, n, scratch);
 	pace.median_ns = median_of(pace.steps, n, scratch);
 	pace.low_ns = stats_quantile(scratch, n, 0.05);
 	pace.high_ns = stats_quantile(scratch, n, 0.95);
@@ -128,6 +170,7 @@ int pace_measure(const struct run_loop *loop, size_t window, struct pace *ret)
 	}
 	pace.exact /= (double)n;
 	blend_finish(&pace.mean);
+	pace.trend = measure_trend(&pace, scratch);
 	*ret = pace;
 	return 0;
 }

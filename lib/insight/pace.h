@@ -52,3 +52,8 @@ void pace_phase_means(const struct run_process *process, const struct run_loop *
 
 /* The samples that one second on a core gives, or NaN. */
 double pace_sample_rate_hz(const struct run_process *process);
+
+/* One of so many blocks with equal numbers of iterations. Returns its number of steps, at least 1.
+ */
+size_t pace_block(const struct pace *pace, size_t block, size_t n_blocks,
+                  const struct run_step **ret);

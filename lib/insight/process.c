@@ -9,9 +9,11 @@
 /* More than a page can draw, at 4 MiB for a process. */
 #define SPANS_MAX 262144
 #define SPANS_BOUNDED 8192 /* where steps are limited too */
+#define SPANS_ALL_RANKS (4 * MIB)
 #define ALERTS_MAX 1024
 #define FOOTPRINTS_MAX 512
 #define FINDINGS_MAX 64
+#define ALLOWANCE_MIN 64
 
 static int set_text(char **member, const char *text)
 {
@@ -48,6 +50,7 @@ struct run_process *run_process_new(struct run_job *job, const struct event *eve
 		.pid = event->pid,
 		.rank = -1,
 		.first_ns = event->time_ns,
+		.limit_realtime_ns = job->start->slurm ? job->start->slurm->limit_realtime_ns : 0,
 		.coverage = NAN,
 		.loop_by_id = MAP_OF(struct run_loop *),
 		.phase_by_id = MAP_OF(int),
@@ -91,6 +94,14 @@ void run_process_free(struct run_process *process)
 	free(process->command);
 	free(process->name);
 	free(process);
+}
+
+/* Rank 0 stands for the job. Of the others, a report needs little more than their waiting. */
+size_t run_process_allowance(const struct run_process *process, size_t alone, size_t all_ranks)
+{
+	if (process->rank <= 0 || process->ranks == 0)
+		return alone;
+	return MIN(alone, MAX(all_ranks / process->ranks, ALLOWANCE_MIN));
 }
 
 int run_process_phase(struct run_process *process, uint64_t id, const char *label)
@@ -177,7 +188,7 @@ static int add_span(struct run_process *process, const struct event_phase *event
 
 	if (phase < 0)
 		return phase;
-	if (process->n_spans == max_spans) {
+	if (process->n_spans >= max_spans) {
 		FOREACH(loop, process->loops, process->n_loops)
 			if (run_loop_settle(*loop, process, event->start_ns) < 0)
 				return -ENOMEM;
@@ -355,7 +366,9 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 		return describe(process, &event->process);
 	case EVENT_PHASE:
 		return add_span(process, &event->phase,
-		                run->max_steps > 0 ? SPANS_BOUNDED : SPANS_MAX);
+		                run_process_allowance(
+					process, run->max_steps > 0 ? SPANS_BOUNDED : SPANS_MAX,
+					SPANS_ALL_RANKS));
 	case EVENT_LOOP:
 		return add_loop(process, event);
 	case EVENT_ITERATION:

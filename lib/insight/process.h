@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* What run.c, process.c and steps.c share. Each function that can fail returns 0 or -ENOMEM. */
+/* What run.c, process.c, steps.c and skew.c share. Each function that can fail returns 0 or
+ * -ENOMEM. */
 
 #include "insight/run.h"
 
 int run_keep(struct run_kept *kept, const struct event *event);
-char *run_join_words(const char *const *words, size_t n);
 
 struct run_process *run_process_new(struct run_job *job, const struct event *event);
 void run_process_free(struct run_process *process);
@@ -14,6 +14,11 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 
 /* The index of a phase, which is added if new, or -ENOMEM. The label may be NULL. */
 int run_process_phase(struct run_process *process, uint64_t id, const char *label);
+
+/* How many of something a process may keep, where that is at most `alone`. */
+size_t run_process_allowance(const struct run_process *process, size_t alone, size_t all_ranks);
+
+void run_measure_skews(struct run *run);
 
 int run_loop_add_step(struct run_loop *loop, struct run_process *process,
                       const struct event_iteration *iteration, const struct run *run);

@@ -149,13 +149,14 @@ static struct run_job *job_new(const struct event *event)
 	return NULL;
 }
 
-/* Another program that writes logs may use one id twice. */
+/* Another program that writes logs may use one id twice, and a stored log has its own numbers. */
 static bool starts_anew(const struct run_job *job, const struct event *event)
 {
 	const struct event *start = &job->kept_start.event;
 
 	return event->type == EVENT_START && start->type == EVENT_START &&
 	       (event->time_ns != start->time_ns || event->pid != start->pid ||
+	        event->start.thinned != start->start.thinned ||
 	        !streq(event->start.host, start->start.host));
 }
 
@@ -339,6 +340,7 @@ int run_settle(struct run *run)
 			FOREACH(loop, (*process)->loops, (*process)->n_loops)
 				if (run_loop_settle(*loop, *process, UINT64_MAX) < 0)
 					return -ENOMEM;
+	run_measure_skews(run);
 	return 0;
 }
 
@@ -399,6 +401,13 @@ const struct run_process *run_lead(const struct run *run)
 			lead = process;
 	}
 	return lead;
+}
+
+bool run_jobs_share_step(const struct run_job *a, const struct run_job *b)
+{
+	const struct event_slurm *p = a->start->slurm, *q = b->start->slurm;
+
+	return p && q && p->job == q->job && streq(p->step, q->step);
 }
 
 const char *run_job_param(const struct run_job *job, const char *name)

@@ -192,14 +192,15 @@ struct run_job {
 	double rate_hz;                      /* the latest, or NaN */
 	uint64_t first_ns;
 	uint64_t last_ns;
-	uint64_t gaps[GAP_SLOW_READER + 1]; /* the sum of the counts, by reason */
-	struct run_process **processes;     /* in order of appearance */
+	uint64_t gaps[GAP_NO_SPACE + 1]; /* the sum of the counts, by reason */
+	struct run_process **processes;  /* in order of appearance */
 	size_t n_processes;
 	size_t n_started; /* processes as a user counts them: also pruned ones, and an exec is none
 	                   */
 	size_t n_looping; /* of those, the ones that made steps */
 	size_t n_stalls;
-	bool replayed; /* it began in a daemon's replay, and so may lack much of its past */
+	int64_t skew_ns; /* by which its host's calendar clock is ahead of the lead's */
+	bool replayed;   /* it began in a daemon's replay, and so may lack much of its past */
 
 	/* These are the latest, or those with which a process failed. */
 	struct event_standstill standstill;
@@ -263,6 +264,12 @@ const struct run_process *run_job_current(const struct run_job *job);
 
 /* The lead of all jobs. */
 const struct run_process *run_lead(const struct run *run);
+
+/* Whether they are tasks of one step of a Slurm job. */
+bool run_jobs_share_step(const struct run_job *a, const struct run_job *b);
+
+/* With spaces. NULL when out of memory. */
+char *run_join_words(const char *const *words, size_t n);
 
 /* The value of a --param, or NULL. */
 const char *run_job_param(const struct run_job *job, const char *name);

@@ -7,6 +7,8 @@
 #include "util/hash.h"
 #include <errno.h>
 
+#define STEPS_ALL_RANKS (2 * MIB)
+
 /* Adds time to a phase of the step whose parts are the last of the loop. */
 static int add_part(struct run_loop *loop, struct run_step *step, uint32_t phase, double ns)
 {
@@ -79,8 +81,11 @@ static int thin(struct run_loop *loop)
 
 /* The latest step tells how far the loop has come, so it is left out only when the next is there.
  */
-static int make_room(struct run_loop *loop, const struct run *run)
+static int make_room(struct run_loop *loop, const struct run_process *process,
+                     const struct run *run)
 {
+	size_t most = run_process_allowance(process, run->max_steps ?: SIZE_MAX, STEPS_ALL_RANKS);
+
 	if (loop->n_steps > 0 && !survives(loop, &loop->steps[loop->n_steps - 1])) {
 		const struct run_step *last = &loop->steps[loop->n_steps - 1];
 
@@ -89,8 +94,8 @@ static int make_room(struct run_loop *loop, const struct run *run)
 		loop->n_steps--;
 		loop->n_settled = MIN(loop->n_settled, loop->n_steps);
 	}
-	if (run->max_steps > 0 && loop->n_steps >= run->max_steps) {
-		if (!run->thins)
+	if (loop->n_steps >= most) {
+		if (most == run->max_steps && !run->thins)
 			drop_older_half(loop);
 		else if (thin(loop) < 0)
 			return -ENOMEM;
@@ -131,7 +136,7 @@ int run_loop_add_step(struct run_loop *loop, struct run_process *process,
 
 	if (step.end_ns <= step.start_ns)
 		return 0;
-	if (make_room(loop, run) < 0)
+	if (make_room(loop, process, run) < 0)
 		return -ENOMEM;
 
 	step.accounting = run_usage_values(iteration->usage, usage);

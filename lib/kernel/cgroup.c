@@ -17,30 +17,30 @@ struct hierarchy {
 
 /* Each file starts with a digit where there is a quota. */
 static const struct hierarchy quotas[] = {
-	{ ":cpu,cpuacct:", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us" },
-	{ ":cpu:", "/sys/fs/cgroup/cpu", "cpu.cfs_quota_us" },
-	{ "0::", "/sys/fs/cgroup", "cpu.max" },
+	{ ":cpu,cpuacct:", CGROUP_ROOT "/cpu", "cpu.cfs_quota_us" },
+	{ ":cpu:", CGROUP_ROOT "/cpu", "cpu.cfs_quota_us" },
+	{ "0::", CGROUP_ROOT, "cpu.max" },
 };
 
 /* Both files also show a freeze that comes from further up. */
 static const struct hierarchy freezers[] = {
-	{ ":freezer:", "/sys/fs/cgroup/freezer", "freezer.state" },
-	{ "0::", "/sys/fs/cgroup", "cgroup.events" },
+	{ ":freezer:", CGROUP_ROOT "/freezer", "freezer.state" },
+	{ "0::", CGROUP_ROOT, "cgroup.events" },
 };
 
 /* Each file starts with a digit where there is a limit. */
 static const struct hierarchy memories[] = {
-	{ ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes" },
-	{ "0::", "/sys/fs/cgroup", "memory.max" },
+	{ ":memory:", CGROUP_ROOT "/memory", "memory.limit_in_bytes" },
+	{ "0::", CGROUP_ROOT, "memory.max" },
 };
 
 /* Version 1 gives nearly 2^63 for none. */
 #define MEMORY_LIMIT_MAX (UINT64_C(1) << 60)
 
 static const struct hierarchy accounts[] = {
-	{ ":memory:", "/sys/fs/cgroup/memory", "cgroup.procs" },
-	{ ":blkio:", "/sys/fs/cgroup/blkio", "cgroup.procs" },
-	{ "0::", "/sys/fs/cgroup", "cgroup.procs" },
+	{ ":memory:", CGROUP_ROOT "/memory", "cgroup.procs" },
+	{ ":blkio:", CGROUP_ROOT "/blkio", "cgroup.procs" },
+	{ "0::", CGROUP_ROOT, "cgroup.procs" },
 };
 
 /* The process's path in a hierarchy, which ends with its line, or NULL. */

@@ -6,6 +6,8 @@
 #include "util/macro.h"
 #include <sys/types.h>
 
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
 /* A container, its pod, a class of pods and a slice may each have one. */
 #define THROTTLE_QUOTAS_MAX 4
 

@@ -27,6 +27,10 @@ struct job_options {
 	char code_source[16];
 	char memory_source[16];
 	char events[512];
+	uint64_t slurm_job; /* 0 outside Slurm; see event_slurm */
+	char slurm_step[16];
+	char slurm_name[128];
+	uint64_t slurm_limit_ns;
 	size_t n_params;
 	struct job_param params[JOB_PARAMS_MAX];
 };

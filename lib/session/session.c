@@ -203,11 +203,15 @@ static int start_engine(struct session *session, const struct session_config *co
 		.control = &session->control,
 		.sink = sentry_init(&session->sentry, config->sink),
 	};
+	const struct event_slurm slurm = { config->options->slurm_job, config->options->slurm_step,
+		                           config->options->slurm_name,
+		                           config->options->slurm_limit_ns };
 	uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - engine.time_ns;
 	int r;
 
 	engine.start.realtime_ns = clock_ns(CLOCK_REALTIME) - age_ns;
 	engine.start.sources = &session->sources;
+	engine.start.slurm = slurm.job ? &slurm : NULL;
 	if (config->recording &&
 	    (r = recorder_new(&engine, config->recording, &session->recorder)) < 0)
 		return r;

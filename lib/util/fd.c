@@ -31,6 +31,25 @@ int fd_reopen_regular(int fd)
 	return fd < 0 ? -errno : fd;
 }
 
+int folder_open(int directory_fd, const char *path, mode_t mode, int flags)
+{
+	int fd = mkdirat(directory_fd, path, mode) < 0 && errno != EEXIST
+	                 ? -1
+	                 : openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+
+	return fd < 0 ? -errno : fd;
+}
+
+DIR *folder_list(int directory_fd, const char *path)
+{
+	CLEANUP(closep) int fd = openat(directory_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+	if (folder)
+		fd = -1;
+	return folder;
+}
+
 int fd_write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

@@ -22,6 +22,12 @@ DEFINE_CLEANUP(DIR *, closedir);
 /* Opens for reading what an O_PATH descriptor stands for, unless merely that could act on it. */
 int fd_reopen_regular(int fd);
 
+/* Opens a folder, having made it where it is missing. */
+int folder_open(int directory_fd, const char *path, mode_t mode, int flags);
+
+/* As opendir(). */
+DIR *folder_list(int directory_fd, const char *path);
+
 int fd_write_all(int fd, const void *data, size_t size);
 
 /* Reads up to size - 1 bytes from the start of a file and terminates them. Returns their number. */

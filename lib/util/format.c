@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 
 PRINTF(1, 2) static struct formatted format(const char *pattern, ...)
 {
@@ -74,4 +75,15 @@ struct formatted format_percent(double fraction)
 	int decimals = size == 0 || size >= 0.0995 ? 0 : size >= 0.00995 ? 1 : 2;
 
 	return isfinite(fraction) ? format("%.*f%%", decimals, 100 * fraction) : format("-");
+}
+
+struct formatted format_date(double realtime_ns)
+{
+	time_t seconds = realtime_ns > 0 && realtime_ns < 0x1p64 ? (time_t)(realtime_ns / 1e9) : 0;
+	struct formatted result = { "-" };
+	struct tm local;
+
+	if (seconds > 0 && localtime_r(&seconds, &local))
+		strftime(result.text, sizeof(result.text), "%F %R", &local);
+	return result;
 }

@@ -10,6 +10,9 @@ struct formatted {
 /* "850 us", "23.4 ms", "1.20 s", "4 min 10 s", "2 h 05 min", "3 d 04 h"; "-" for NaN. */
 struct formatted format_duration(double ns);
 
+/* "2027-01-31 18:00" from a Unix time, in the local zone; "-" for 0 or NaN. */
+struct formatted format_date(double realtime_ns);
+
 /* "412", "20,000". */
 struct formatted format_count(double count);
 

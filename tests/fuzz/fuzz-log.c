@@ -5,8 +5,8 @@
 #include "event/write.h"
 #include "fuzz.h"
 #include "insight/compare.h"
-#include "insight/log.h"
 #include "insight/study.h"
+#include "log/reader.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <jansson.h>

@@ -39,11 +39,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CLEANUP(sd_event_unrefp) sd_event *event = NULL;
 	CLEANUP(manager_freep) struct manager *manager = NULL;
 	CLEANUP(buffer_done) struct buffer replies = { 0 };
+	const struct state state = STATE_NONE;
 	struct config config = config_defaults;
 	int pair[2];
 
 	config.max_jobs = 0;
-	REQUIRE(sd_event_new(&event) >= 0 && manager_new(event, &config, -1, &manager) == 0);
+	REQUIRE(sd_event_new(&event) >= 0 && manager_new(event, &config, &state, &manager) == 0);
 	REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
 	connection_accept(manager, pair[0]);
 	REQUIRE(!LIST_EMPTY(&manager->connections) && send(pair[1], data, size, 0) >= 0);

@@ -153,13 +153,17 @@ static void describe_imbalance(const struct balance *balance, struct finding *fi
 	const struct member *lagging = balance->lagging;
 	const char *host = lagging->tid ? NULL : lagging->process->job->start->host;
 	char cause[96] = "";
+	bool spread = false;
 
 	if (balance_is_starved(balance))
 		SET(cause, " It is without a core for %s of the time.",
 		    format_percent(lagging->split.runqueue).text);
 	where_of_work(lagging->process, &finding->where);
 	finding->share = balance->others_wait - lagging->split.wait;
-	SET(finding->title, "Imbalance: %s holds the others up", member_name(lagging).text);
+	FOREACH(member, balance->members, host ? balance->n_members : 0)
+		spread |= !streq(member->process->job->start->host, host);
+	SET(finding->title, "Imbalance: %.20s%s%.24s holds the others up",
+	    member_name(lagging).text, spread ? " on " : "", spread ? host : "");
 	SET(finding->evidence, "The others wait %s of the time, and %s%s%.64s only %s.%s",
 	    format_percent(balance->others_wait).text, member_name(lagging).text,
 	    host ? " on " : "", host ?: "", format_percent(lagging->split.wait).text, cause);

@@ -23,9 +23,10 @@
 #define FACTOR_ALONE_MIN 2.0
 #define ERRORS_MIN 3
 
-static double block_ns(const struct run_step *steps, size_t n)
+static double block_ns(const struct pace *pace, size_t block)
 {
-	size_t taken = MIN(n, BLOCK_STEPS_MAX);
+	const struct run_step *steps;
+	size_t n = pace_block(pace, block, BLOCKS, &steps), taken = MIN(n, BLOCK_STEPS_MAX);
 	double own_ns[BLOCK_STEPS_MAX];
 
 	for (size_t i = 0; i < taken; i++) {
@@ -98,7 +99,7 @@ bool find_growing_work(const struct study *study, struct finding *finding)
 		return false;
 
 	for (size_t i = 0; i < BLOCKS; i++)
-		ns[i] = block_ns(pace->steps + i * (pace->n_steps - n) / (BLOCKS - 1), n);
+		ns[i] = block_ns(pace, i);
 	factor = ns[BLOCKS - 1] / ns[0];
 	if (!(factor >= FACTOR_MIN) || !rises_steadily(ns))
 		return false;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "../../fuzz/fuzz.h"
-#include "insight/log.h"
+#include "log/reader.h"
 #include "test.h"
 #include "util/fd.h"
 #include "util/rng.h"

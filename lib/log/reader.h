@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Reads an event log, as people really keep one: see "Logs" in docs/report.md. */
+/* Reads an event log, compressed or not, as people really keep one: see "Logs" in docs/report.md.
+ */
 
 #include "event/parse.h"
 
@@ -20,6 +21,7 @@ enum content {
 
 /* What a regular file holds, read from the descriptor's offset on. */
 enum content log_identify(int fd);
+bool log_has_events(int fd);
 
 /* Start from zeros and set `fd`, which stays the caller's. */
 struct log_reader {
@@ -31,7 +33,12 @@ struct log_reader {
 	enum content other_content; /* after -ENOEXEC */
 
 	struct event_parser parser;
-	char *data;
+	struct archive *archive;
+	const void *block; /* what is left of its latest */
+	size_t block_size;
+	bool compressed;
+	int failure;
+	char *data; /* lines, and after their limit the archive's input */
 	size_t start;
 	size_t end;
 	bool at_end;

@@ -179,7 +179,7 @@ static const struct run_process *choose_process(const struct run *run, const cha
 
 	if (!process || (!process->ended && process->pid == (uint64_t)view_parse_pid(source)))
 		return process;
-	return progress_process(process->job);
+	return progress_process(progress_job(run));
 }
 
 /* The job's own limit, or else that of the allocation in which we are asked. */

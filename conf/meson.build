@@ -21,7 +21,13 @@ configure_file(
   },
   install_dir: unit_dir,
 )
-install_data('phased.socket', install_dir: unit_dir)
+configure_file(
+  input: 'phased-metrics.service.in',
+  output: 'phased-metrics.service',
+  configuration: {'PHASECTL': get_option('prefix') / get_option('bindir') / 'phasectl'},
+  install_dir: unit_dir,
+)
+install_data('phased.socket', 'phased-metrics.timer', install_dir: unit_dir)
 install_data('phased.sysusers', rename: 'phased.conf', install_dir: sysusers_dir)
 install_data('phased.conf', install_dir: get_option('sysconfdir'))
 install_data('io.phased.Manager.varlink', install_dir: get_option('datadir') / 'phased')

@@ -2,6 +2,7 @@
 #include "forecast/like.h"
 #include "view/document.h"
 #include "view/past.h"
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -57,15 +58,25 @@ static bool ends_with(const struct words *whole, const struct words *tail)
 	return true;
 }
 
-/* Either may have a launcher or an interpreter in front. A batch script gives its job its name. */
+static bool is_launcher(const char *program)
+{
+	return fnmatch("@(sbatch|salloc|srun|mpirun*|mpiexec*|torchrun|env|time|taskset|numactl)",
+	               basename(program), FNM_EXTMATCH) == 0;
+}
+
+/* A job's command lacks its launcher, and has the interpreter of a script in front. */
 static bool is_like(json_t *job, const struct words *wanted)
 {
 	static const char *const keys[] = { "command", "program", "script" };
 	struct words own;
 
+	if (wanted->n == 0)
+		return false;
 	FOREACH(key, keys, ELEMENTSOF(keys)) {
 		split(past_text(job, *key), &own);
-		if (ends_with(&own, wanted) || ends_with(wanted, &own))
+		if (ends_with(wanted, &own) && (own.n == wanted->n || is_launcher(*wanted->items)))
+			return true;
+		if (own.n == wanted->n + 1 && strchr(own.items[1], '/') && ends_with(&own, wanted))
 			return true;
 	}
 	return false;

@@ -14,6 +14,9 @@
 #define ID_PREFIX_MIN 8
 #define ID_LENGTH 32
 
+/* A job that ran on for longer after its last known end was cut short in something unknown. */
+#define WHOLE_SHARE_MIN 0.9
+
 struct digests {
 	json_t **items;
 	size_t n;
@@ -126,25 +129,30 @@ static void set_whole(json_t *job, const char *key, double value)
 	                    value < 0x1p63 ? json_integer((json_int_t)value) : json_null());
 }
 
-/* A script's steps run within it, and it needs as much longer as the step that was cut short. */
+/* When the first task of its step began. They are in that order. */
+static double step_start_ns(json_t *const *tasks, json_t *task)
+{
+	while (!streq(past_text(*tasks, "slurm_step"), past_text(task, "slurm_step")))
+		tasks++;
+	return number_or_0(*tasks, "realtime_ns");
+}
+
+/* A script's steps run within it, and it needs until the end of one that was cut short. */
 static void add_up_times(json_t *job, json_t *const *tasks, size_t n, json_t *batch)
 {
-	double start_ns = number_or_0(batch ?: *tasks, "realtime_ns"), elapsed_ns = 0, more_ns = 0;
-	bool known = true;
+	double start_ns = number_or_0(*tasks, "realtime_ns"), elapsed_ns = 0, whole_ns = 0;
 
 	FOREACH(task, tasks, n) {
-		double own_ns = number_or_0(*task, "elapsed_ns");
-
-		if (!batch || *task == batch)
-			elapsed_ns = fmax(elapsed_ns,
-			                  number_or_0(*task, "realtime_ns") - start_ns + own_ns);
-		more_ns = fmax(more_ns, past_number(*task, "whole_ns") - own_ns);
-		known &= !isnan(past_number(*task, "whole_ns"));
+		if (!batch || is_batch(*task))
+			elapsed_ns = fmax(elapsed_ns, number_or_0(*task, "realtime_ns") - start_ns +
+			                                      number_or_0(*task, "elapsed_ns"));
+		whole_ns = fmax(whole_ns, step_start_ns(tasks, *task) - start_ns +
+		                                  past_number(*task, "whole_ns"));
 	}
 	set_whole(job, "realtime_ns", start_ns);
 	set_whole(job, "elapsed_ns", elapsed_ns);
 	set_whole(job, "whole_ns",
-	          known || past_number(job, "whole_ns") > 0 ? elapsed_ns + more_ns : NAN);
+	          whole_ns >= WHOLE_SHARE_MIN * elapsed_ns ? fmax(whole_ns, elapsed_ns) : NAN);
 }
 
 static json_t *merge(json_t *const *tasks, size_t n)
@@ -169,6 +177,12 @@ static json_t *merge(json_t *const *tasks, size_t n)
 	}
 	FOREACH(key, of_batch, ELEMENTSOF(of_batch))
 		json_object_set(job, *key, json_object_get(batch ?: lead, *key));
+	FOREACH(task, tasks, n)
+		if (past_text(*task, "finding") &&
+		    (is_batch(*task) || !past_text(job, "finding"))) {
+			json_object_set(job, "finding", json_object_get(*task, "finding"));
+			json_object_set(job, "verdict", json_object_get(*task, "verdict"));
+		}
 	if (n > 1)
 		add_up_times(job, tasks, n, batch);
 	set_whole(job, "bytes", bytes > 0 ? bytes : NAN);

@@ -172,10 +172,28 @@ static int add_member(struct balance *balance, struct member member)
 	return 0;
 }
 
+static uint64_t span_ns(const struct run_process *process)
+{
+	return less_by(process->last_ns, process->first_ns);
+}
+
+/* A rank that was followed in parts is known by the longest. */
 static void finish(struct balance *balance)
 {
+	size_t n = 0;
+
 	if (balance->n_members > 1)
 		qsort(balance->members, balance->n_members, sizeof(struct member), compare_members);
+	FOREACH(member, balance->members, balance->n_members) {
+		struct member *last = n > 0 ? &balance->members[n - 1] : NULL;
+
+		if (!last || member->process == last->process ||
+		    !run_process_is_same(member->process, last->process))
+			balance->members[n++] = *member;
+		else if (span_ns(member->process) > span_ns(last->process))
+			*last = *member;
+	}
+	balance->n_members = n;
 	find_lagging(balance);
 }
 

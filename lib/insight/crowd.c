@@ -37,23 +37,32 @@ enum reach {
 	REACH_JOB,
 };
 
-static struct crowd count(const struct run_process *process, enum reach reach)
+static void add_job(const struct run_process *process, const struct run_job *job, enum reach reach,
+                    struct crowd *crowd, uint64_t mask[static CPU_MASK_WORDS])
 {
-	uint64_t mask[CPU_MASK_WORDS] = { 0 };
-	struct crowd crowd = { 0 };
-
-	FOREACH(item, process->job->processes, process->job->n_processes) {
+	FOREACH(item, job->processes, job->n_processes) {
 		const struct run_process *other = *item;
 
 		if (other != process &&
 		    (reach == REACH_PROCESS || !is_busy_beside(other, process) ||
 		     (reach == REACH_CORES && !may_share_a_core(process, other))))
 			continue;
-		crowd.processes++;
-		crowd.threads += MAX(other->status ? other->status->thread_count : 0, 1);
+		crowd->processes++;
+		crowd->threads += MAX(other->status ? other->status->thread_count : 0, 1);
 		for (size_t i = 0; i < mask_words(other); i++)
 			mask[i] |= other->status->cpu_mask[i];
 	}
+}
+
+static struct crowd count(const struct run_process *process, enum reach reach)
+{
+	const struct run_job *job = process->job;
+	uint64_t mask[CPU_MASK_WORDS] = { 0 };
+	struct crowd crowd = { 0 };
+
+	do
+		add_job(process, job, reach, &crowd, mask);
+	while ((job = job->sibling) && job != process->job);
 	FOREACH(word, mask, CPU_MASK_WORDS)
 		crowd.cpus += __builtin_popcountll(*word);
 

@@ -86,11 +86,21 @@ static double whole_ns(const struct study *study)
 	return eta.pause_unseen ? NAN : eta.whole_ns;
 }
 
-static void describe_study(json_t *object, const struct study *study)
+/* One task cannot tell whether it lags. */
+static const char *words_health(const struct study *study)
+{
+	if (!study->loop)
+		return "No loop was found";
+	return study->process->ranks > study->ranks.n_members
+	               ? "No known trouble in this rank alone"
+	               : "No known trouble";
+}
+
+static void describe_study(json_t *object, const struct study *study, const struct finding *overall)
 {
 	const struct run_process *process = study->process;
 	const struct progress *progress = &study->eta.progress;
-	const struct finding *finding = study->n_findings > 0 ? study->findings : NULL;
+	const struct finding *finding = overall ?: study->n_findings > 0 ? study->findings : NULL;
 
 	set_text(object, "program", process ? process->command : NULL);
 	set_whole(object, "ranks", process ? (double)process->ranks : 0, 0);
@@ -100,10 +110,7 @@ static void describe_study(json_t *object, const struct study *study)
 	set_whole(object, "total", (double)progress->total, 0);
 	set_whole(object, "whole_ns", process ? whole_ns(study) : 0, 0);
 	set_text(object, "finding", finding ? finding->name : NULL);
-	set_text(object, "verdict",
-	         finding       ? finding->title
-	         : study->loop ? "No known trouble"
-	                       : "No loop was found");
+	set_text(object, "verdict", finding ? finding->title : words_health(study));
 }
 
 int digest_write(struct digest *digest)
@@ -124,7 +131,7 @@ int digest_write(struct digest *digest)
 		return -ENOMEM;
 
 	describe_job(object, run->jobs[run->n_jobs - 1]);
-	describe_study(object, &study);
+	describe_study(object, &study, digest->overall);
 	memset(text, ' ', sizeof(text));
 	text[sizeof(text) - 1] = '\n';
 	if (json_dumpb(object, text, sizeof(text) - 1, JSON_COMPACT) - 1 >= sizeof(text) - 1)

@@ -15,6 +15,7 @@ struct digest {
 	int fd; /* stays the caller's */
 	struct run run;
 	uint64_t due_ns;
+	const struct finding *overall; /* if set, from all the tasks of its Slurm job */
 };
 
 void digest_init(struct digest *digest, int fd);

@@ -11,6 +11,7 @@ sources = files(
   'findings/waits.c',
   'digest.c',
   'identity.c',
+  'kin.c',
   'match.c',
   'outline.c',
   'pace.c',

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* What run.c, process.c, steps.c and skew.c share. Each function that can fail returns 0 or
+/* What the files that build a run share. Each function that can fail returns 0 or
  * -ENOMEM. */
 
 #include "insight/run.h"
@@ -18,6 +18,7 @@ int run_process_phase(struct run_process *process, uint64_t id, const char *labe
 /* How many of something a process may keep, where that is at most `alone`. */
 size_t run_process_allowance(const struct run_process *process, size_t alone, size_t all_ranks);
 
+void run_relate_jobs(struct run *run);
 void run_measure_skews(struct run *run);
 
 int run_loop_add_step(struct run_loop *loop, struct run_process *process,

@@ -23,6 +23,21 @@ const struct run_process *progress_process(const struct run_job *job)
 	return best;
 }
 
+const struct run_job *progress_job(const struct run *run)
+{
+	const struct run_process *best = NULL;
+
+	FOREACH(job, run->jobs, run->n_jobs) {
+		const struct run_process *process = (*job)->end ? NULL : run_job_current(*job);
+
+		if (process && !(*job)->resumed && run_process_current_loop(process) &&
+		    (!best || run_process_outweighs(process, best)))
+			best = process;
+	}
+	best = best ?: run_lead(run);
+	return best ? best->job : NULL;
+}
+
 static const struct run_step *last_step(const struct run_loop *loop)
 {
 	return &loop->steps[loop->n_steps - 1];

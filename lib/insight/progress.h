@@ -12,6 +12,10 @@
  */
 const struct run_process *progress_process(const struct run_job *job);
 
+/* Of several jobs, such as the steps of a Slurm job, one that still makes steps; else the lead's.
+ */
+const struct run_job *progress_job(const struct run *run);
+
 struct progress {
 	struct estimate done;
 	uint64_t seen;  /* iterations that the log holds or has numbered */

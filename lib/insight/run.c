@@ -103,6 +103,7 @@ void run_remove_job(struct run *run, struct run_job *job)
 			run->jobs[kept++] = *other;
 	run->n_jobs = kept;
 	map_remove(&run->job_by_id, job_key(job->id));
+	run_relate_jobs(run);
 	job_free(job);
 }
 
@@ -335,6 +336,7 @@ int run_add(struct run *run, const struct event *event)
 
 int run_settle(struct run *run)
 {
+	run_relate_jobs(run);
 	FOREACH(job, run->jobs, run->n_jobs)
 		FOREACH(process, (*job)->processes, (*job)->n_processes)
 			FOREACH(loop, (*process)->loops, (*process)->n_loops)
@@ -363,6 +365,8 @@ bool run_process_outweighs(const struct run_process *a, const struct run_process
 	if (!loop_a)
 		return (a->status ? a->status->samples : a->n_spans) >
 		       (b->status ? b->status->samples : b->n_spans);
+	if (a->job->resumed != b->job->resumed)
+		return b->job->resumed;
 	if (run_process_dwarfs(a, b) || run_process_dwarfs(b, a))
 		return run_process_dwarfs(a, b);
 	if (a->rank >= 0 && a->rank < b->rank)
@@ -401,13 +405,6 @@ const struct run_process *run_lead(const struct run *run)
 			lead = process;
 	}
 	return lead;
-}
-
-bool run_jobs_share_step(const struct run_job *a, const struct run_job *b)
-{
-	const struct event_slurm *p = a->start->slurm, *q = b->start->slurm;
-
-	return p && q && p->job == q->job && streq(p->step, q->step);
 }
 
 const char *run_job_param(const struct run_job *job, const char *name)

@@ -199,8 +199,10 @@ struct run_job {
 	                   */
 	size_t n_looping; /* of those, the ones that made steps */
 	size_t n_stalls;
-	int64_t skew_ns; /* by which its host's calendar clock is ahead of the lead's */
-	bool replayed;   /* it began in a daemon's replay, and so may lack much of its past */
+	struct run_job *sibling; /* a ring of the tasks of its Slurm step on its host, or NULL */
+	int64_t skew_ns;         /* by which its host's calendar clock is ahead of the lead's */
+	bool resumed;            /* by a later job, after the daemon was restarted */
+	bool replayed; /* it began in a daemon's replay, and so may lack much of its past */
 
 	/* These are the latest, or those with which a process failed. */
 	struct event_standstill standstill;
@@ -264,6 +266,9 @@ const struct run_process *run_job_current(const struct run_job *job);
 
 /* The lead of all jobs. */
 const struct run_process *run_lead(const struct run *run);
+
+/* Whether they are one process, also if it was followed by two jobs in turn. */
+bool run_process_is_same(const struct run_process *a, const struct run_process *b);
 
 /* Whether they are tasks of one step of a Slurm job. */
 bool run_jobs_share_step(const struct run_job *a, const struct run_job *b);

@@ -140,12 +140,22 @@ static void order(struct stack_groups *groups)
 	qsort(groups->items, groups->n, sizeof(*groups->items), compare_groups);
 }
 
+static bool stands_still(const struct run_job *job)
+{
+	return !job->resumed && (job->standstill.state == ALERT_BEGAN || job->standstill.fatal);
+}
+
+/* Beside jobs that stand still, the stacks of a pause that another has got over would mislead. */
 int stack_groups_init(struct stack_groups *groups, const struct run *run)
 {
+	bool any_still = false, spread = false;
 	size_t n = 0;
 
-	FOREACH(job, run->jobs, run->n_jobs)
+	FOREACH(job, run->jobs, run->n_jobs) {
 		n += (*job)->n_stacks;
+		spread |= !streq((*job)->start->host, run->jobs[0]->start->host);
+		any_still |= stands_still(*job);
+	}
 	*groups = (struct stack_groups){ calloc(n + 1, sizeof(*groups->items)),
 		                         .members = calloc(n + 1, sizeof(*groups->members)) };
 	if (!groups->items || !groups->members)
@@ -154,7 +164,7 @@ int stack_groups_init(struct stack_groups *groups, const struct run *run)
 	n = 0;
 	FOREACH(job, run->jobs, run->n_jobs)
 		FOREACH(kept, (*job)->stacks, (*job)->n_stacks)
-			if (kept->event.stack.n_threads > 0)
+			if (kept->event.stack.n_threads > 0 && (!any_still || stands_still(*job)))
 				groups->members[n++] =
 					(struct stack_member){ &kept->event,
 					                       run_find_process(run, &kept->event),
@@ -162,12 +172,16 @@ int stack_groups_init(struct stack_groups *groups, const struct run *run)
 	qsort(groups->members, n, sizeof(*groups->members), compare_members);
 
 	FOREACH(member, groups->members, n) {
+		const char *host =
+			spread && member->process ? member->process->job->start->host : NULL;
 		struct stack_group *group;
 
 		if (member == groups->members || member->key != member[-1].key)
 			groups->items[groups->n++] =
-				(struct stack_group){ &member->event->stack, .members = member };
+				(struct stack_group){ &member->event->stack, .members = member,
+				                      .host = host };
 		group = &groups->items[groups->n - 1];
+		group->host = streq(group->host, host) ? host : NULL;
 		group->n_members++;
 		group->n_threads += member->event->stack.n_threads;
 		group->leads |= member->event->stack.leads;
@@ -224,8 +238,9 @@ struct stack_words stack_group_name(const struct stack_group *group)
 		snprintf(threads, sizeof(threads), "thread %ju of ", (uintmax_t)thread->tid);
 	else if (group->n_threads > n || thread->tid != group->members->event->pid)
 		snprintf(threads, sizeof(threads), "%zu threads of ", group->n_threads);
-	snprintf(words.text, sizeof(words.text), "%s%s%s %s", threads, ranks ? "rank" : "pid",
-	         n > 1 ? "s" : "", list);
+	snprintf(words.text, sizeof(words.text), "%s%s%s %s%s%.40s", threads,
+	         ranks ? "rank" : "pid", n > 1 ? "s" : "", list, group->host ? " on " : "",
+	         group->host ?: "");
 	return words;
 }
 

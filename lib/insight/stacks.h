@@ -16,6 +16,7 @@ struct stack_group {
 	const struct stack_member *members; /* by rank, then by pid */
 	size_t n_members;
 	size_t n_threads;
+	const char *host; /* that has all of them, where there are several; or NULL */
 	bool leads;
 	int oddness;
 };

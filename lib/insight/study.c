@@ -129,7 +129,9 @@ static bool is_covered(const struct studies *studies, const struct run_process *
 		    run_process_dwarfs(study->process, process))
 			return true;
 		FOREACH(member, study->ranks.members, study->ranks.n_members)
-			if (member->process == process)
+			if (member->process == process ||
+			    (member->process != study->process &&
+			     run_process_is_same(member->process, process)))
 				return true;
 	}
 	return false;

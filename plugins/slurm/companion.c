@@ -215,7 +215,8 @@ static void finish(struct companion *companion)
 	    access(companion->arguments[ARGUMENT_FOLDER], R_OK) < 0)
 		return;
 	poll(NULL, 0, companion->killed ? OTHERS_MS : 0);
-	farewell_say(companion->arguments[ARGUMENT_FOLDER], clock_ns(CLOCK_MONOTONIC) + SUMMARY_NS);
+	farewell_say(companion->arguments[ARGUMENT_FOLDER], clock_ns(CLOCK_MONOTONIC) + SUMMARY_NS,
+	             &companion->digest);
 }
 
 /* It was born on the cores of one task, and with the limits of slurmstepd. */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "farewell.h"
 #include "event/tree.h"
-#include "insight/digest.h"
 #include "log/folder.h"
 #include "log/reader.h"
 #include "say.h"
@@ -89,7 +88,7 @@ static void say_digest(const char *path)
 		    verdict);
 }
 
-void farewell_say(const char *folder, uint64_t until_ns)
+void farewell_say(const char *folder, uint64_t until_ns, struct digest *digest)
 {
 	CLEANUP(run_done) struct run run = { .max_steps = STEPS_KEPT, .thins = true };
 	CLEANUP(studies_done) struct studies studies = { 0 };
@@ -99,4 +98,10 @@ void farewell_say(const char *folder, uint64_t until_ns)
 	else if (studies.n > 0)
 		say_study(&studies);
 	say("for more: phasectl report %s", folder);
+
+	if (digest->fd >= 0 && studies.n > 0 && studies.items->n_findings > 0) {
+		digest->overall = studies.items->findings;
+		digest_write(digest);
+		digest->overall = NULL;
+	}
 }

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "util/macro.h"
+#include "insight/digest.h"
 
-/* Ends a job's output with a few lines about the logs in its folder, and takes at most until a
- * time. */
-void farewell_say(const char *folder, uint64_t until_ns);
+/*
+ * Ends a job's output with a few lines about the logs in its folder, which it reads at most until
+ * a time. The digest, if it has a file, gets the verdict.
+ */
+void farewell_say(const char *folder, uint64_t until_ns, struct digest *digest);

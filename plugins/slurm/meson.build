@@ -42,3 +42,8 @@ configure_file(
   configuration: {'PLUGIN': slurm_dir / 'phased-spank.so'},
   install_dir: get_option('sysconfdir') / 'slurm/plugstack.conf.d',
 )
+install_data(
+  'phased-socket.conf',
+  rename: 'slurm.conf',
+  install_dir: 'lib/systemd/system/phased.socket.d',
+)

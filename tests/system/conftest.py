@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PHASED_BUILD", ROOT / "build")).resolve()
 PHASED = str(BUILD / "daemon/phased")
 WORKER = str(BUILD / "daemon/phased-worker")
+KEEPER = str(BUILD / "daemon/phased-history")
 PHASECTL = str(BUILD / "cli/phasectl")
 # A guard against hangs, never a measurement.
 PATIENCE_S = int(os.environ.get("PHASED_PATIENCE", 120))

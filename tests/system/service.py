@@ -1,5 +1,4 @@
 """A private daemon for tests, and the means to talk to it and look at it."""
-import contextlib
 import json
 import os
 import select
@@ -80,8 +79,9 @@ class Watcher:
 
 
 class Service:
-    def __init__(self, spawn, folder, settings=""):
+    def __init__(self, spawn, folder, settings="", state=None):
         self.spawn, self.folder = spawn, folder
+        self.options = ["--state-dir", state] if state else []
         self.socket, self.config, self.log = folder / "sock", folder / "conf", folder / "log"
         self.config.write_text("worker_timeout = 80\n" * ("worker_timeout" not in settings)
                                + settings)
@@ -89,7 +89,7 @@ class Service:
     def start(self, *wrapper, program=PHASED, **options):
         with self.log.open("w") as log:
             self.process = self.spawn(*wrapper, program, "--socket", self.socket, "--config",
-                                      self.config, stderr=log, **options)
+                                      self.config, *self.options, stderr=log, **options)
         self.expect_log("listens on")
         return self
 
@@ -121,12 +121,7 @@ class Service:
         return self.call("List")["parameters"]["jobs"]
 
     def descriptors(self):
-        """Without the event loop's timer, which is made on first use and then stays."""
-        count = 0
-        for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                count += "timerfd" not in os.readlink(link)
-        return count
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
 
 def proc_status(pid):

@@ -8,13 +8,19 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, PHASED, WORKER, phasectl, wait_for
+from conftest import KEEPER, PATIENCE_S, PHASECTL, PHASED, WORKER, phasectl, wait_for
 from service import Service, Watcher, assert_fails, proc_status, start_obedient
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="acting as other users needs root")
 
 ALICE, BOB = 61001, 61002
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork", "--kill-child"]
+OPEN_LOG = """import json, socket, sys
+with socket.socket(socket.AF_UNIX) as daemon:
+    daemon.connect(sys.argv[1])
+    daemon.send(json.dumps({"method": "io.phased.Manager.OpenLog",
+                            "parameters": {"job_id": sys.argv[2]}}).encode() + b"\\0")
+    print(daemon.recv(4096))"""
 
 
 def be(uid, *more, gid=None):
@@ -33,7 +39,7 @@ def public(target):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o755)
-        for program in PHASECTL, PHASED, WORKER, target("obedient"):
+        for program in PHASECTL, PHASED, WORKER, KEEPER, target("obedient"):
             shutil.copy(program, folder)
         yield folder
 
@@ -66,6 +72,30 @@ def ask(service, public):
 def containers():
     if subprocess.run([*be(ALICE), *CONTAINER, "true"]).returncode != 0:
         pytest.skip("users may not make namespaces here")
+
+
+def test_history_is_its_owners_and_roots_alone(spawn, folder, public, monkeypatch):
+    service = Service(spawn, folder, f"attach_user = {ALICE + 100}\n", folder / "state").start()
+    service.socket.chmod(0o666)
+    monkeypatch.setenv("PHASED_SOCKET", str(service.socket))
+    owner = be(ALICE + 100)
+    job = spawn(*owner, "sleep", 600)
+    entry, = wait_for(service.jobs, "the rule")
+    assert (entry["pid"], entry["owner_uid"]) == (job.pid, ALICE + 100)
+    service.call("Detach", pid=job.pid)
+
+    def run(caller, *arguments):
+        return subprocess.run([*caller, *map(str, arguments)], capture_output=True, cwd=folder)
+
+    for caller, sees in (owner, True), ([], True), (be(BOB), False):
+        listed = json.loads(run(caller, public / "phasectl", "history", "--json").stdout)["jobs"]
+        assert len(listed) == sees
+        assert (b"NoSuchJob" not in run(caller, "/usr/bin/python3", "-c", OPEN_LOG, service.socket,
+                                        entry["job_id"]).stdout) == sees
+    assert run(be(BOB), "ls", folder / "state/history").returncode != 0
+    assert "NoSuchJob" in service.call("OpenLog", job_id=f"../{ALICE + 100}/{entry['job_id']}")[
+        "error"]
+    service.stop()
 
 
 def visible(ask, caller):

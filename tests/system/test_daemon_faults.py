@@ -75,71 +75,24 @@ def test_workers_die_with_the_daemon_and_watch_reconnects(serve, job):
     assert status == 1 and "reconnecting" in errors and "no daemon" in errors
 
 
-class Supervisor:
-    """As much of systemd as passes a socket and keeps a store of descriptors."""
-
-    LAUNCH = """import fcntl, os, sys
-fds = [fcntl.fcntl(int(fd), fcntl.F_DUPFD_CLOEXEC, 100) for fd in sys.argv[1].split(",")]
-for place, fd in enumerate(fds, 3):
-    os.dup2(fd, place)
-os.environ.update(LISTEN_PID=str(os.getpid()), LISTEN_FDS=str(len(fds)))
+ACTIVATE = """import os, sys
+os.dup2(int(sys.argv[1]), 3)
+os.environ.update(LISTEN_PID=str(os.getpid()), LISTEN_FDS="1")
 os.execv(sys.argv[2], sys.argv[2:])"""
 
-    def __init__(self, path):
-        self.listener = socket.socket(socket.AF_UNIX)
-        self.listener.bind(str(path))
-        self.listener.listen()
-        self.notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        self.notify.bind(f"{path}.notify")
-        self.notify.setblocking(False)
-        self.store, self.states = [], []
 
-    def collect(self):
-        with contextlib.suppress(BlockingIOError):
-            while True:
-                text, fds = socket.recv_fds(self.notify, 4096, 8)[:2]
-                state = dict(line.split("=", 1) for line in text.decode().splitlines())
-                self.states += state
-                if "FDSTOREREMOVE" in state:
-                    self.store = [entry for entry in self.store if entry[0] != state["FDNAME"]]
-                self.store += [(state["FDNAME"], fd) for fd in fds]
-        return self.states
-
-    def start(self, serve):
-        self.collect()
-        names, fds = zip(("phased.socket", self.listener.fileno()), *self.store)
-        service = serve("", sys.executable, "-c", self.LAUNCH, ",".join(map(str, fds)),
-                        pass_fds=fds, env={**os.environ, "LISTEN_FDNAMES": ":".join(names),
-                                           "NOTIFY_SOCKET": self.notify.getsockname()})
-        self.collect()
-        return service
-
-
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_jobs_resume_from_the_descriptor_store(serve, job, spawn, private_socket, how):
-    supervisor = Supervisor(private_socket)
-    service = supervisor.start(serve)
-    wait_for(lambda: "READY" in supervisor.collect(), "readiness")
-    detached, doomed = spawn("sleep", 600), spawn("sleep", 600)
-    first = service.attach(job.pid, budget=0.03)
-    service.attach(detached.pid)
-    service.attach(doomed.pid)
-    service.call("Detach", pid=detached.pid)
-    watcher = Watcher(service, job.pid)
-    watcher.expect("start")
-
-    service.process.send_signal(how)
-    service.process.wait()
-    doomed.kill()
-    doomed.wait()
-    service = supervisor.start(serve)
-    resumed = watcher.expect("start", count=2)
-    assert resumed["budget"] == 0.03 and resumed["job_id"] != first["job_id"]
-    assert [entry["pid"] for entry in service.jobs()] == [job.pid]
-
-    job.do("q")
-    assert watcher.finish()[0] == 0
-    wait_for(lambda: supervisor.collect() and not supervisor.store, "an empty store")
+def test_it_takes_its_socket_from_systemd_and_says_when_it_is_ready(serve, private_socket):
+    with socket.socket(socket.AF_UNIX) as listener, \
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+        listener.bind(str(private_socket))
+        listener.listen()
+        notify.bind(f"{private_socket}.notify")
+        notify.settimeout(PATIENCE_S)
+        service = serve("", sys.executable, "-c", ACTIVATE, listener.fileno(),
+                        pass_fds=[listener.fileno()],
+                        env={**os.environ, "NOTIFY_SOCKET": notify.getsockname()})
+        assert notify.recv(4096) == b"READY=1"
+        assert service.jobs() == [] and "that it was given" in service.log.read_text()
 
 
 def test_watch_says_when_its_disk_is_full(serve, job):

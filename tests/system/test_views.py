@@ -1,5 +1,6 @@
 """explain, report, export and diff, on logs."""
 import csv
+import gzip
 import io
 import json
 import re
@@ -182,7 +183,7 @@ def test_what_cannot_be_explained_gets_one_line(text, message):
 @pytest.mark.parametrize("content", [
     Log().steps(5).text().encode(), Log().text().encode("utf-16"),
     b"the command's output\n" * 500 + Log().text().encode("utf-8-sig"),
-    b"PERFILE2" + bytes(99), b"\x28\xb5\x2f\xfd" + bytes(99), b"\x1f\x8b" + bytes(99)],
+    b"PERFILE2" + bytes(99), b"\x28\xb5\x2f\xfd" + bytes(99), gzip.compress(b"any", mtime=0)],
     ids=range(6))
 def test_no_output_replaces_a_log_or_a_recording(tmp_path, writer, content):
     (tmp_path / "a").write_bytes(content)

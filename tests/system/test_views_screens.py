@@ -1,12 +1,11 @@
 """top in a terminal, and the commands that follow the daemon's jobs."""
 import json
-import os
 import re
 import signal
 import subprocess
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl, wait_for
+from conftest import PHASECTL, phasectl, wait_for
 from logs import MS, Log
 from service import start_obedient
 from test_views import need

@@ -5,6 +5,7 @@ sim_sources = []
 subdir('sim')
 subdir('util')
 subdir('event')
+subdir('log')
 subdir('source')
 subdir('pmu')
 subdir('live')

@@ -11,6 +11,7 @@ _phasectl_options() {
 	run | analyze) echo --output= --quiet ;;&
 	run) echo --record= ;;&
 	analyze) echo --accesses --all-samples --param= --total= ;;
+	attach) echo --container ;;
 	watch) echo --type= ;;
 	top) echo --once --expand ;;
 	wait) echo --stalled --for= --iterations= --loop --timeout= ;;
@@ -18,7 +19,7 @@ _phasectl_options() {
 	report) echo --html= --loop= ;;
 	diff) echo --threshold= --loop= ;;
 	export) echo --format= --loop= ;;
-	eta) echo --total= --done= --deadline= --loop= ;;
+	eta) echo --total= --done= --deadline= --loop= --like= ;;
 	model) echo --predict= --use= --mixed --extrap= ;;
 	tune) echo --param= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
@@ -44,7 +45,7 @@ _phasectl_pids() {
 _phasectl() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' i
 	local commands='attach detach run analyze doctor list status watch top wait explain report diff
-		stacks memory export eta model tune'
+		history stacks memory export eta model tune'
 	COMPREPLY=()
 
 	# Bash splits --format=csv into three words.
@@ -63,7 +64,7 @@ _phasectl() {
 	local options
 	options=$(_phasectl_options "$command")
 	case $previous in
-	--format | -f) _phasectl_offer -W 'trace csv folded prometheus' ;;
+	--format | -f) _phasectl_offer -W 'trace csv folded events prometheus' ;;
 	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
@@ -75,7 +76,7 @@ _phasectl() {
 		*:) _phasectl_offer -W "$commands" ;;
 		*:attach | *:detach | *:status | *:watch) _phasectl_pids ;;
 		*:run | *:tune) _phasectl_offer -W "-- ${options//=/}" ;;
-		*:list | *:doctor) ;;
+		*:list | *:history | *:doctor) ;;
 		[0-9]*) _phasectl_pids ;&
 		*) _phasectl_files ;;
 		esac

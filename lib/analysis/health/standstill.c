@@ -71,6 +71,13 @@ static bool is_awaited(const struct sighting *sighting, const struct condition *
 	       (sighting->leads ? !process->stuck : sighting->thread.age_ns < pause_ns);
 }
 
+/* Slurm's commands wait for tasks that are no part of this job. */
+static bool runs_elsewhere(const struct record_thread *thread)
+{
+	return streq(thread->name, "srun") || streq(thread->name, "sbatch") ||
+	       streq(thread->name, "salloc");
+}
+
 /* A server or a shell may wait for ever, but then for something from outside. */
 static bool waits_within(const struct look *look)
 {
@@ -80,7 +87,7 @@ static bool waits_within(const struct look *look)
 		const struct record_thread *thread = &sighting->thread;
 
 		if (thread->awaited == AWAITED_TERMINAL || thread->awaited == AWAITED_CONNECTION ||
-		    (thread->awaited == AWAITED_PIPE && !thread->holder))
+		    (thread->awaited == AWAITED_PIPE && !thread->holder) || runs_elsewhere(thread))
 			return false;
 		within |= sighting->leads &&
 		          (look_process(look, sighting->pid)->stuck ||

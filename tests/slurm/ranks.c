@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Takes so many steps under MPI. Rank 1 lags, or hangs in the last; or all listen for SIGUSR1. */
+
+#include <math.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noipa))
+#define CELLS 300000
+
+static volatile double grid[CELLS];
+static int rank;
+
+static void on_signal(int number)
+{
+	dprintf(STDOUT_FILENO, "rank %d saves\n", rank);
+	sleep(2); /* so that the others have their signal before Slurm sees this one end */
+	_exit(1);
+}
+
+static KEPT void advance(int sweeps)
+{
+	for (int i = 0; i < sweeps * CELLS; i++)
+		grid[i % CELLS] = sin(grid[i % CELLS] + i);
+}
+
+static KEPT void reduce(void)
+{
+	double own = grid[1], all = 0;
+
+	MPI_Allreduce(&own, &all, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+	grid[0] = all;
+}
+
+static KEPT void write_restart(void)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	grid[0] = 0;
+}
+
+static KEPT void step(const char *way, int index, int steps)
+{
+	advance(rank == 1 && !strcmp(way, "lags") ? 8 : 1);
+	if (rank == 1 && index == steps - 1 && !strcmp(way, "hangs"))
+		write_restart();
+	reduce();
+}
+
+int main(int argc, char **argv)
+{
+	int steps = atoi(argv[1]);
+
+	MPI_Init(NULL, NULL);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	signal(SIGUSR1, on_signal);
+	for (int i = 0; i < steps; i++)
+		step(argv[2], i, steps);
+	return MPI_Finalize();
+}

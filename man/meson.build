@@ -2,11 +2,15 @@ scdoc = find_program('scdoc', native: true, required: false)
 
 pages = ['phasectl.1', 'phased.8', 'phased.conf.5', 'libphased.3']
 foreach command : [
-  'analyze', 'attach', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'list', 'model',
-  'memory', 'report', 'run', 'stacks', 'status', 'top', 'tune', 'wait', 'watch',
+  'analyze', 'attach', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'history', 'list',
+  'model', 'memory', 'report', 'run', 'stacks', 'status', 'top', 'tune', 'wait', 'watch',
 ]
   pages += 'phasectl-@0@.1'.format(command)
 endforeach
+
+if is_variable('companion')
+  pages += 'phased-slurm.8'
+endif
 
 foreach page : scdoc.found() ? pages : []
   custom_target(

@@ -8,6 +8,8 @@ phasectl-eta - forecast a job's time to finish
 
 *phasectl eta* [_OPTIONS_] (_PID_ | _LOG_)
 
+*phasectl eta* [*--json*] *--like* _COMMAND_...
+
 # DESCRIPTION
 
 Says which step a job is on, and forecasts the time of the steps that remain with
@@ -36,6 +38,12 @@ least" until the level around the loop has come round once.
 	What *squeue* prints for *%L* or *%e* serves as it is, also *UNLIMITED*.
 	The default is the time until *SLURM_JOB_END_TIME*, from the job's
 	environment or else from that of *phasectl*.
+
+*--like* _COMMAND_...
+	Propose a *--time* for Slurm from the longest of the last five past jobs that
+	ran this command with these arguments, or were submitted as this script. For
+	a job that was cut short, its forecast counts. All further words are the
+	command. The JSON has *slurm_time*, *whole_ns* and those *jobs*.
 
 *--loop* _ID_
 	Count the steps of this loop. *phasectl explain --loops* lists the ids.

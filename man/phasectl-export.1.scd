@@ -13,10 +13,6 @@ phasectl-export - write runs for other tools
 Writes to standard output. Without an argument, *prometheus* covers all of the
 daemon's jobs that the caller may see.
 
-A _LOG_ of *-* is standard input. An argument of digits alone is a _PID_, and
-stands for the recent events that the daemon holds of that job. A broken line
-of a log is named by its number and left out.
-
 # OPTIONS
 
 *-f*, *--format* *trace*
@@ -28,9 +24,13 @@ of a log is named by its number and left out.
 *-f*, *--format* *csv*
 	A row for each iteration event, of every loop.
 
+*-f*, *--format* *events*
+	The events, as one plain log: a stored job, for another tool or machine.
+
 *-f*, *--format* *prometheus*
 	The text format that node\_exporter's textfile collector reads, with each
-	job's progress and time left.
+	job's progress and time left. _phased-metrics.timer_ writes it for all of a
+	node's jobs.
 
 *--loop* _ID_
 	Write only this loop's steps, and only its process.

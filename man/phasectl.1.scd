@@ -16,7 +16,12 @@ classifies its phases and predicts the memory regions of the next iteration.
 
 Everything that phased finds is an event: one JSON object a line, from
 *watch --json* or in the log of *run -o*. Where a command takes _PID_ or _LOG_,
-the first stands for the recent events that the daemon holds of a job.
+the argument is the first of these that fits:
+
+- The pid of an attached job, for the recent events that the daemon holds.
+- A file, also compressed; a folder of logs; or *-* for standard input. A file
+  whose name is a number is given as _./123_.
+- A past job: *last*, a Slurm job's id, or 8 or more digits of a job's id.
 
 # COMMANDS
 
@@ -36,6 +41,9 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 
 *list*, *status*, *watch*, *top*
 	See jobs live.
+
+*history*
+	List past jobs.
 
 *wait*
 	Wait for a loop, a number of steps or a hang.

@@ -6,7 +6,7 @@ phased - daemon that finds the phases, iterations and memory use of running prog
 
 # SYNOPSIS
 
-*phased* [*--socket* _PATH_] [*--config* _FILE_] [*--check-config*]
+*phased* [*--socket* _PATH_] [*--state-dir* _PATH_] [*--config* _FILE_] [*--check-config*]
 
 # DESCRIPTION
 
@@ -18,7 +18,8 @@ programs. Where _kernel.yama.ptrace_scope_ is 2 or 3, the job reads the target's
 memory only for a caller who could attach a debugger.
 
 It stays in the foreground and logs to standard error. Under systemd it takes its
-socket from _phased.socket_, and its jobs resume after a restart. Without
+socket from _phased.socket_. With a state directory it stores each job, and its
+jobs resume after a restart. Without
 privileges it serves only its own user.
 
 # OPTIONS
@@ -26,6 +27,10 @@ privileges it serves only its own user.
 *--socket* _PATH_
 	Listen there, unless systemd passes a socket. The socket gets mode 0660 and,
 	for root, the group *phased* if that exists.
+
+*--state-dir* _PATH_
+	Keep past and running jobs there. The default is _/var/lib/phased_, but none
+	where *--socket* names another socket.
 
 *--config* _FILE_
 	Read these settings. Unlike the default file, it must exist.
@@ -52,8 +57,9 @@ _/run/phased/phased.sock_
 _/etc/phased.conf_
 	The default settings, below _/usr/local_ if phased is installed there.
 
-_/usr/libexec/phased-worker_
-	The worker, likewise. One that lies beside *phased* comes first.
+_/usr/libexec/phased-worker_, _/usr/libexec/phased-history_
+	The programs that analyse and store a job, likewise. Those that lie beside
+	*phased* come first.
 
 # EXIT STATUS
 
@@ -61,5 +67,5 @@ _/usr/libexec/phased-worker_
 
 # SEE ALSO
 
-*phasectl*(1), *phased.conf*(5), and _service.md_, _security.md_ and _varlink.md_
+*phasectl*(1), *phased.conf*(5), *phased-slurm*(8), and _service.md_, _security.md_ and _varlink.md_
 in the manual of phased.

@@ -13,7 +13,8 @@ is refused with its line.
 
 A switch is *yes*, *true*, *on* or *1*, or *no*, *false*, *off* or *0*. A
 percentage may leave out the *%*. A size is in bytes, or ends in *K*, *M* or *G*,
-which are powers of 1024. A time is in seconds, or ends in *ms*, *s* or *min*.
+which are powers of 1024. A time is in seconds, or ends in *ms*, *s*, *min*, *h* or
+*days*. A list is parted by commas or spaces, in a line of up to 190 bytes.
 
 New settings apply to later jobs and connections.
 
@@ -54,6 +55,18 @@ New settings apply to later jobs and connections.
 
 *worker_timeout* = 15 s
 	The silence after which a worker is killed. From 3 to 80 seconds.
+
+*history* = yes
+	Whether jobs are stored.
+
+*history_size* = 1G, *history_age* = 90 days
+	How much is kept for each user, from 64K to 1024G, and for how long, from a
+	minute to 3650 days. The oldest jobs go first.
+
+*attach_cgroup*, *attach_unit*, *attach_user*
+	Lists of cgroups with all beneath them, of systemd units, and of users or
+	uids, whose processes are attached unasked. The first two take patterns as a
+	shell does, and a unit without a suffix is a service.
 
 # EXAMPLE
 

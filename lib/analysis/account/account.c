@@ -23,6 +23,9 @@
 
 #define HOLDS_KEPT 8
 
+/* A thread is still switched in and out after its exit was told. */
+#define EXITING_NS NS_PER_S
+
 enum {
 	CPU,
 	MINOR_FAULTS,
@@ -81,13 +84,15 @@ void account_free(struct account *account)
 	free(account);
 }
 
-/* NULL where there is no room. */
+/* NULL where there is no room, and for a thread that is on its way out. */
 static struct ledger *ledger_of(struct account *account, pid_t tid)
 {
 	struct ledger *ledger = map_find(&account->ledgers, tid);
 
 	if (ledger && ledger->exit_ns == 0)
 		return ledger;
+	if (ledger && account->now_ns < ledger->exit_ns + EXITING_NS)
+		return NULL;
 	if (ledger)
 		account->n_ended--; /* the id has been given to a new thread */
 	else if (account->ledgers.count < THREADS_MAX)

@@ -85,9 +85,12 @@ void ledger_totals(struct ledger *ledger, uint64_t time_ns, const struct record_
 
 	if (ledger->first_ns == 0) {
 		ledger->first_ns = time_ns;
-		ledger->first = ledger->latest = *usage;
+		ledger->latest = *usage;
 		ledger->placed_ns = placed_ns;
 	}
+	ledger->run_ns += less_by(usage->user_ns + usage->system_ns,
+	                          ledger->latest.user_ns + ledger->latest.system_ns);
+	ledger->runqueue_ns += less_by(usage->runqueue_ns, ledger->latest.runqueue_ns);
 	point.at_ns = active_ns(time_ns, &waits);
 	point.values[TOTALS_USER] += less_by(usage->user_ns, ledger->latest.user_ns);
 	point.values[TOTALS_SYSTEM] += less_by(usage->system_ns, ledger->latest.system_ns);
@@ -185,12 +188,8 @@ bool ledger_span(const struct ledger *ledger, uint64_t start_ns, uint64_t end_ns
 
 struct event_thread ledger_summary(const struct ledger *ledger, uint64_t now_ns)
 {
-	const struct record_usage *first = &ledger->first, *latest = &ledger->latest;
-	uint64_t run_ns =
-		less_by(latest->user_ns + latest->system_ns, first->user_ns + first->system_ns);
-	struct event_thread thread = {
-		.runqueue_ns = less_by(latest->runqueue_ns, first->runqueue_ns),
-	};
+	struct event_thread thread = { .runqueue_ns = ledger->runqueue_ns };
+	uint64_t run_ns = ledger->run_ns;
 
 	/* A recording has samples and no totals. */
 	if (ledger->first_ns == 0)

@@ -23,7 +23,8 @@ struct ledger {
 	struct series samples;
 
 	uint64_t first_ns; /* the time of the first totals */
-	struct record_usage first;
+	uint64_t run_ns; /* since then. Sums of growth, as a source counts an exiting thread anew */
+	uint64_t runqueue_ns;
 	uint64_t latest_ns;
 	struct record_usage latest;
 	uint64_t placed_ns; /* the run-queue time that `waits` held at the latest totals */

@@ -269,8 +269,26 @@ START_TEST(a_stop_belongs_to_the_step_in_which_it_was_seen)
 }
 END_TEST
 
+START_TEST(what_an_exiting_thread_reports_does_not_undo_its_work)
+{
+	CLEANUP(life_done) struct life life = life_begin(NULL, PID + _i);
+	struct event_status status = { 0 };
+
+	run_sampled(&life, 50 * MS, false);
+	give(&life, (struct record){ .type = RECORD_EXIT });
+	life.totals = (struct record_usage){ .has_thread = true };
+	run(&life, MS, 0);
+	report(&life);
+
+	account_status(life.account, &status);
+	ck_assert_uint_eq(status.n_threads, 1);
+	ck_assert_uint_eq(status.threads->work_ns, 50 * MS);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, what_an_exiting_thread_reports_does_not_undo_its_work, 0, 2);
 	tcase_add_test(tests, throttling_goes_to_the_steps_that_waited_and_fits_into_them);
 	tcase_add_test(tests, a_stop_belongs_to_the_step_in_which_it_was_seen);
 	tcase_add_test(tests, each_wait_falls_in_the_step_that_held_it);

@@ -9,7 +9,7 @@
 
 /* One function of the user's own is easier to mend than what is spread over libraries. */
 #define INTERPRETER_SHARE_MIN 0.2
-#define INTERPRETER_OWN_SHARE_MIN 0.07
+#define INTERPRETER_OWN_SHARE_MIN 0.04
 
 #define COLLECTOR_SHARE_MIN 0.05
 

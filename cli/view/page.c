@@ -41,7 +41,8 @@ static json_t *judgement_to_json(struct study *study, const struct run_step *ste
 	if (!verdict.slow)
 		return json_integer(0);
 
-	reason = verdict.n_reasons > 0 ? verdict.reasons : &(struct reason){ CAUSE_UNKNOWN };
+	reason = verdict.n_reasons > 0 ? verdict.reasons
+	                               : &(struct reason){ .cause = CAUSE_UNKNOWN };
 	text = words_reason(reason);
 	index = json_object_get(texts, text.text);
 	if (!index &&

@@ -176,7 +176,7 @@ const struct event_call *calls_blame(const struct event_calls *calls, const doub
 	}
 	if (ret_total)
 		*ret_total = outliner.all_ns;
-	if (!(outliner.all_ns > 0))
+	if (!calls || !(outliner.all_ns > 0))
 		return NULL;
 
 	for (int64_t next; (next = next_callee(&outliner, blamed, -1)) >= 0; blamed = next)

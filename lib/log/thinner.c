@@ -150,8 +150,11 @@ static uint64_t shape_of(const struct event_loop *loop)
 	const uint64_t values[] = { loop->state, loop->parent,         loop->replaces,
 		                    loop->main,  loop->method,         loop->code,
 		                    loop->total, loop->total_is_limit, loop->confidence < 0.5 };
+	uint64_t shape = 0;
 
-	return hash_bytes(values, sizeof(values));
+	FOREACH(value, values, ELEMENTSOF(values))
+		shape = hash_pair(shape, *value);
+	return shape;
 }
 
 static bool drops_loop(struct thinner *thinner, struct subject *subject, const struct event *event)

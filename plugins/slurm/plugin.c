@@ -104,8 +104,8 @@ static bool read_arguments(int argc, char **argv)
 	bool all = false;
 
 	FOREACH(word, argv, argc)
-		if (streq(*word, "default=on") || streq(*word, "default=off"))
-			all = streq(*word, "default=on");
+		if (strcmp(*word, "default=on") == 0 || strcmp(*word, "default=off") == 0)
+			all = strcmp(*word, "default=on") == 0;
 		else if (strncmp(*word, "socket=", strlen("socket=")) == 0)
 			plugin.socket = *word + strlen("socket=");
 		else
@@ -227,7 +227,7 @@ static void start_companion(spank_t spank)
 		spank_get_item(spank, S_JOB_NODEID, &node);
 	snprintf(job, sizeof(job), "%u", plugin.job);
 	if (batch || plugin.step == SLURM_INTERACTIVE_STEP)
-		strcpy(step, batch ? "batch" : "interactive");
+		snprintf(step, sizeof(step), "%s", batch ? "batch" : "interactive");
 	else
 		snprintf(step, sizeof(step), "%u", plugin.step);
 	snprintf(roles, sizeof(roles), "%s%s%s", plugin.asked ? ROLE_ASKED : "",

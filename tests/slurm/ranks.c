@@ -5,12 +5,11 @@
 #include <math.h>
 #include <mpi.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noipa)) /* NOLINT(clang-diagnostic-unknown-attributes) */
 #define CELLS 300000
 
 static volatile double grid[CELLS];
@@ -18,8 +17,11 @@ static int rank;
 
 static void on_signal(int number)
 {
-	dprintf(STDOUT_FILENO, "rank %d saves\n", rank);
-	sleep(2); /* so that the others have their signal before Slurm sees this one end */
+	char text[] = "rank 0 saves\n";
+
+	text[5] = (char)(text[5] + rank);
+	if (write(STDOUT_FILENO, text, sizeof(text) - 1) > 0)
+		sleep(2); /* so that the others have their signal before Slurm sees this one end */
 	_exit(1);
 }
 

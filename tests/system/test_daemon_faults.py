@@ -1,5 +1,4 @@
 """Limits and faults: each costs at most one job or one client, and whoever it concerns is told."""
-import contextlib
 import os
 import resource
 import signal

@@ -13,7 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noipa))
+#define KEPT __attribute__((noipa)) /* NOLINT(clang-diagnostic-unknown-attributes) */
 #define CELLS 200000
 #define CROWD 256
 

@@ -23,6 +23,11 @@ add_project_arguments(
   '-Wwrite-strings',
   language: 'c',
 )
+if cc.get_id() == 'gcc' and cc.version().version_compare('< 11')
+  # They warn of designated initialisers, of any local named main, and of cuts that are meant.
+  noise = ['-Wno-missing-field-initializers', '-Wno-main', '-Wno-format-truncation']
+  add_project_arguments(noise, language: 'c')
+endif
 if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
@@ -40,6 +45,13 @@ subdir('plugins')
 subdir('examples')
 subdir('conf')
 subdir('man')
+
+# As in the source tree, so that their links hold.
+doc_dir = get_option('datadir') / 'doc/phased'
+install_data('README.md', 'CHANGELOG.md', 'LICENSE', install_dir: doc_dir)
+install_subdir('docs', install_dir: doc_dir)
+install_subdir('examples', exclude_files: 'meson.build', install_dir: doc_dir)
+
 if get_option('tests')
   subdir('tests')
 endif

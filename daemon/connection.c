@@ -7,6 +7,7 @@
 
 #include "connection.h"
 #include "client/protocol.h"
+#include "compat/systemd.h"
 #include "event/tree.h"
 #include "method.h"
 #include "packet.h"
@@ -294,7 +295,7 @@ void connection_free(struct connection *connection)
 {
 	LIST_REMOVE(connection, link);
 	stream_reset(&connection->stream);
-	sd_event_source_disable_unref(connection->source);
+	compat_source_drop(connection->source);
 	closep(&connection->fd);
 	closep(&connection->output_fd);
 	buffer_done(&connection->input);

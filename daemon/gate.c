@@ -171,7 +171,7 @@ static int gate_open(struct gate *gate, struct handle_request *request, struct h
 
 	if (request->kind == HANDLE_COST)
 		return 0;
-	if (request->kind == HANDLE_SOURCES)
+	if (request->kind == HANDLE_SOURCES || request->kind == HANDLE_STEP_DOWN)
 		return gate_open_sources(gate, request, reply);
 
 	if (!names_thread(request->kind))

@@ -8,6 +8,7 @@
 
 #include "job.h"
 #include "client/protocol.h"
+#include "compat/systemd.h"
 #include "log.h"
 #include "store.h"
 #include "util/clock.h"
@@ -26,7 +27,7 @@ static void job_finish(struct job *job)
 {
 	job->over = true;
 	job->stopping = true;
-	job->worker.channel = sd_event_source_disable_unref(job->worker.channel);
+	job->worker.channel = compat_source_drop(job->worker.channel);
 	gate_close(job->gate);
 	if (!job->resumes)
 		store_remove(job->state->running_fd, job_id(job));
@@ -102,7 +103,7 @@ static int on_message(sd_event_source *source, int fd, uint32_t events, void *co
 static void job_release(struct job *job)
 {
 	job->released = true;
-	job->timer = sd_event_source_disable_unref(job->timer);
+	job->timer = compat_source_drop(job->timer);
 	relay_wake(&job->relay);
 }
 
@@ -172,8 +173,9 @@ int job_new(sd_event *event, const struct config *config, const struct gate_conf
 	if (job->pidfd < 0)
 		return -errno;
 
-	r = sd_event_add_time_relative(event, &job->timer, CLOCK_MONOTONIC,
-	                               job->timeout_ns / NS_PER_US, 0, on_timer, job);
+	r = sd_event_add_time(event, &job->timer, CLOCK_MONOTONIC,
+	                      (clock_ns(CLOCK_MONOTONIC) + job->timeout_ns) / NS_PER_US, 0,
+	                      on_timer, job);
 	if (r < 0)
 		return r;
 	gate_fd = gate_new(target, &job->gate);
@@ -195,7 +197,7 @@ void job_free(struct job *job)
 {
 	program_done(&job->worker);
 	keeper_free(job->keeper);
-	sd_event_source_disable_unref(job->timer);
+	compat_source_drop(job->timer);
 	gate_free(job->gate);
 	relay_done(&job->relay);
 	closep(&job->pidfd);

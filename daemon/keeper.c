@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "keeper.h"
+#include "compat/systemd.h"
 #include "history.h"
 #include "history/setup.h"
 #include "log.h"
@@ -48,7 +49,7 @@ static void keeper_close(struct keeper *keeper)
 {
 	if (TAKE_PTR(keeper->relay))
 		cursor_close(&keeper->cursor);
-	keeper->program.channel = sd_event_source_disable_unref(keeper->program.channel);
+	keeper->program.channel = compat_source_drop(keeper->program.channel);
 	buffer_done(&keeper->message);
 }
 

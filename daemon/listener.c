@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "listener.h"
 #include "client/client.h"
+#include "compat/systemd.h"
 #include "connection.h"
 #include "util/fd.h"
 #include <errno.h>
@@ -117,7 +118,7 @@ void listener_done(struct listener *listener)
 		return;
 	if (listener->path)
 		unlink(listener->path);
-	sd_event_source_disable_unref(listener->source);
+	compat_source_drop(listener->source);
 	closep(&listener->spare_fd);
 	*listener = (struct listener){ 0 };
 }

@@ -7,6 +7,8 @@
 
 #include "manager.h"
 #include "client/protocol.h"
+#include "compat/linux.h"
+#include "compat/systemd.h"
 #include "connection.h"
 #include "log.h"
 #include "util/clock.h"
@@ -14,7 +16,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/eventfd.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 /* Some 3,000 iterations for one job; less for each of many, so that the broker stays small. */
@@ -102,6 +103,10 @@ static int read_target(pid_t pid, int pidfd, struct identity *ret, struct error 
 			"this daemon may not look at process %d, which is another user's or "
 			"protected; use a daemon with privileges",
 			pid);
+	if (pidfd == -ENOSYS)
+		return error_set(
+			error, pidfd,
+			"the daemon needs pidfd_open(), which this kernel lacks; use Linux 5.3 or later, or 'phasectl run' without the daemon");
 	if (r >= 0 && pidfd < 0)
 		r = pidfd;
 	if (r == -ESRCH || (r >= 0 && !pidfd_is_alive(pidfd)))
@@ -186,7 +191,7 @@ int manager_attach(struct manager *manager, const struct attachment *attachment,
 		                 " jobs; detach one, or have max_jobs raised in phased.conf",
 		                 manager->config.max_jobs);
 
-	opened = pidfd_open(attachment->pid, 0);
+	opened = compat_pidfd_open(attachment->pid);
 	target.pidfd = opened < 0 ? -errno : opened;
 	target.born_by_ns = stored.born_by_ns = stored.born_by_ns ?: clock_ns(CLOCK_BOOTTIME);
 	r = authorise(manager, attachment, target.pidfd, &target.clearance, error);
@@ -315,7 +320,7 @@ void manager_free(struct manager *manager)
 		remove_job(manager, TAILQ_FIRST(&manager->jobs));
 	map_done(&manager->quotas);
 	map_done(&manager->writers);
-	sd_event_source_disable_unref(manager->wake);
+	compat_source_drop(manager->wake);
 	closep(&manager->wake_fd);
 	free(manager);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "program.h"
+#include "compat/systemd.h"
 #include "log.h"
 #include "packet.h"
 #include "util/fd.h"
@@ -13,24 +14,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static int open_in(const char *folder, const char *name)
+static int open_in(const char *folder, const char *way, const char *name)
 {
 	CLEANUP(freep) char *path = NULL;
 
-	return asprintf(&path, "%s/%s", folder, name) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+	return asprintf(&path, "%s/%s/%s", folder, way, name) < 0 ? -1
+	                                                          : open(path, O_PATH | O_CLOEXEC);
 }
 
-/* Beside the broker, as in the build tree, or where it is installed. */
+/* Beside the broker, as in the build tree; or in an unpacked package; or where it is installed. */
 int program_open(const char *name, struct error *error)
 {
 	CLEANUP(closep) int fd = -1;
 	char broker[PATH_MAX] = "";
 	int r;
 
-	if (readlink("/proc/self/exe", broker, sizeof(broker) - 1) > 0)
-		fd = open_in(dirname(broker), name);
+	if (readlink("/proc/self/exe", broker, sizeof(broker) - 1) > 0) {
+		const char *folder = dirname(broker);
+
+		fd = open_in(folder, ".", name);
+		if (fd < 0)
+			fd = open_in(folder, "../libexec", name);
+	}
 	if (fd < 0)
-		fd = open_in(PHASED_LIBEXEC, name);
+		fd = open_in(PHASED_LIBEXEC, ".", name);
 
 	/* Clear of the descriptors that spawn() replaces. */
 	r = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, PROGRAM_FD + 1);
@@ -119,12 +126,12 @@ int program_start(struct program *program, sd_event *event, int program_fd,
 void program_kill(struct program *program)
 {
 	if (program->child)
-		sd_event_source_send_child_signal(program->child, SIGKILL, NULL, 0);
+		kill(program->pid, SIGKILL); /* it is ours until it has been waited for */
 }
 
 void program_done(struct program *program)
 {
 	program_kill(program);
-	program->child = sd_event_source_disable_unref(program->child);
-	program->channel = sd_event_source_disable_unref(program->channel);
+	program->child = compat_source_drop(program->child);
+	program->channel = compat_source_drop(program->channel);
 }

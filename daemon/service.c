@@ -65,10 +65,11 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
 
 	sd_notify(false, "STOPPING=1");
 	listener_done(&service->listener);
-	service->out_of_time = service->manager->stopping ||
-	                       sd_event_add_time_relative(service->event, NULL, CLOCK_MONOTONIC,
-	                                                  STOP_GRACE_NS / NS_PER_US, 0,
-	                                                  on_grace_over, service) < 0;
+	service->out_of_time =
+		service->manager->stopping ||
+		sd_event_add_time(service->event, NULL, CLOCK_MONOTONIC,
+	                          (clock_ns(CLOCK_MONOTONIC) + STOP_GRACE_NS) / NS_PER_US, 0,
+	                          on_grace_over, service) < 0;
 	manager_stop(service->manager);
 	return 0;
 }

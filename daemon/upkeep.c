@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "upkeep.h"
+#include "compat/systemd.h"
 #include "log.h"
 #include "util/clock.h"
 #include <errno.h>
@@ -10,7 +11,7 @@
 
 static int arm(sd_event_source *timer, uint64_t delay_ns)
 {
-	sd_event_source_set_time_relative(timer, delay_ns / NS_PER_US);
+	sd_event_source_set_time(timer, (clock_ns(CLOCK_MONOTONIC) + delay_ns) / NS_PER_US);
 	return sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
@@ -85,8 +86,8 @@ int upkeep_init(struct upkeep *upkeep, struct manager *manager)
 
 void upkeep_done(struct upkeep *upkeep)
 {
-	sd_event_source_disable_unref(upkeep->scan);
-	sd_event_source_disable_unref(upkeep->trim);
+	compat_source_drop(upkeep->scan);
+	compat_source_drop(upkeep->trim);
 	rules_done(&upkeep->rules);
 }
 

@@ -5,4 +5,3 @@ executable(
   override_options: ['optimization=3'],
 )
 executable('neighbour', 'neighbour.c')
-install_data('prefetch', install_dir: get_option('datadir') / 'doc/phased/examples')

@@ -4,6 +4,7 @@ lib_include = include_directories('.')
 layer = {}
 
 foreach name : [
+  'compat',
   'util',
   'stats',
   'event',

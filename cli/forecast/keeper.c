@@ -8,6 +8,7 @@
  */
 
 #include "forecast/keeper.h"
+#include "compat/linux.h"
 #include "job/follower.h"
 #include "kernel/proc.h"
 #include "util/clock.h"
@@ -152,7 +153,7 @@ static void kill_children(void)
 {
 	CLEANUP(pids_done) struct pids children = { 0 };
 
-	proc_list_children(getpid(), gettid(), &children);
+	proc_list_children(getpid(), compat_gettid(), &children);
 	FOREACH(pid, children.items, children.count)
 		kill(*pid, SIGKILL);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "client/client.h"
+#include "compat/linux.h"
 #include "hardware/checks.h"
 #include "kernel/attr.h"
 #include "kernel/opener.h"
@@ -12,12 +13,9 @@
 #include <jansson.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#include <linux/mman.h> /* for MADV_COLLAPSE, and after the C library's */
 
 #define MARKER_CALLS 10
 #define CHILD_BUSY_NS (100 * NS_PER_MS)
@@ -101,9 +99,8 @@ static int try_advice(int advice)
 	r = child_start(&child);
 	if (r < 0)
 		return r;
-	pidfd = (int)syscall(SYS_pidfd_open, child.pid, 0);
-	return pidfd < 0 || syscall(SYS_process_madvise, pidfd, &range, 1, advice, 0) < 0 ? -errno
-	                                                                                  : 0;
+	pidfd = compat_pidfd_open(child.pid);
+	return pidfd < 0 || compat_process_madvise(pidfd, &range, advice) < 0 ? -errno : 0;
 }
 
 static void check_advice(int advice, const char *name, const char *remedy, struct verdict *verdict)

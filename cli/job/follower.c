@@ -6,8 +6,9 @@
 #include "session/session.h"
 #include "util/clock.h"
 #include <errno.h>
+#include <inttypes.h>
 #include <jansson.h>
-#include <systemd/sd-id128.h>
+#include <sys/random.h>
 
 /* A job without descendants ends by itself within this time, and its `end` then says "exit". */
 #define DAEMON_EXIT_NS (300 * NS_PER_MS)
@@ -19,7 +20,7 @@ struct follower {
 	struct follower_config config;
 
 	struct job_options options;
-	char job_id[SD_ID128_STRING_MAX];
+	char job_id[2 * sizeof(uint64_t[2]) + 1];
 	struct opener *opener;
 	struct session *session;
 
@@ -42,11 +43,12 @@ static void deliver(void *follower, struct event *event)
 
 static int open_session(struct follower *follower, struct error *error)
 {
-	sd_id128_t id;
-	int r = sd_id128_randomize(&id);
+	uint64_t id[2];
 
-	if (r < 0)
-		return error_set(error, r, "cannot make a job id: %m");
+	if (getrandom(id, sizeof(id), 0) < 0)
+		return error_set(error, -errno, "cannot make a job id: %m");
+	snprintf(follower->job_id, sizeof(follower->job_id), "%016" PRIx64 "%016" PRIx64, id[0],
+	         id[1]);
 
 	follower->options = *follower->config.options;
 	if (follower->options.budget == 0)
@@ -58,7 +60,7 @@ static int open_session(struct follower *follower, struct error *error)
 	return session_new(
 		&(struct session_config){
 			.options = &follower->options,
-			.job_id = sd_id128_to_string(id, follower->job_id),
+			.job_id = follower->job_id,
 			.pid = follower->config.pid,
 			.provider = opener_provider(follower->opener),
 			.sink = { deliver, follower },

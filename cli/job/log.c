@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "job/log.h"
+#include "compat/linux.h"
 #include "event/write.h"
 #include "target/launch.h"
 #include "util/fd.h"
@@ -186,7 +187,7 @@ _Noreturn static void deliver_rest(const struct job_log *log)
 	sigset_t none;
 
 	dup2(log->output.fd, STDIN_FILENO);
-	closefrom(STDIN_FILENO + 1);
+	compat_close_from(STDIN_FILENO + 1);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	_exit(fd_write_all(STDIN_FILENO, log->lines.data + log->n_written,

@@ -1,2 +1,1 @@
 cli_sources += files('child.c', 'follower.c', 'log.c', 'options.c', 'relay.c')
-cli_dependencies += libsystemd

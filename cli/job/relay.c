@@ -8,6 +8,7 @@
  */
 
 #include "job/relay.h"
+#include "compat/linux.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include "util/text.h"
@@ -67,7 +68,7 @@ _Noreturn static void witness_main(int fd, char **argv)
 
 	witness_rename(argv);
 	dup2(fd, STDIN_FILENO);
-	closefrom(STDIN_FILENO + 1);
+	compat_close_from(STDIN_FILENO + 1);
 	while (read(STDIN_FILENO, &number, sizeof(number)) == sizeof(number)) {
 		pid_t sender = take_pending(number, WITNESS_GRACE_NS);
 

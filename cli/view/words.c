@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/words.h"
+#include "compat/linux.h"
 #include "util/text.h"
 #include <math.h>
 #include <signal.h>
@@ -175,8 +176,7 @@ struct phrase words_trend(double trend)
 
 struct phrase words_ending(const struct event_ending *ending)
 {
-	const char *name =
-		ending && ending->signal < NSIG ? sigabbrev_np((int)ending->signal) : NULL;
+	const char *name = ending ? compat_signal_name(ending->signal) : NULL;
 
 	if (!ending || (ending->signal == 0 && ending->exit_code <= 0))
 		return (struct phrase){ "" };

@@ -2,6 +2,7 @@
 
 /* Stores one job. It can open nothing, and outlives a broker that crashes by one last write. */
 
+#include "compat/linux.h"
 #include "confine.h"
 #include "history/setup.h"
 #include "insight/digest.h"
@@ -109,7 +110,7 @@ static int keeper_main(void)
 	int r;
 
 	prctl(PR_SET_NAME, KEEPER_NAME);
-	closefrom(PROGRAM_FD + 1);
+	compat_close_from(PROGRAM_FD + 1);
 	if (packet_receive(PROGRAM_FD, &setup, sizeof(setup), fds) != 2) {
 		log_line(LOG_ERR, KEEPER_NAME " is started by phased(8), not by hand");
 		return EXIT_FAILURE;

@@ -8,6 +8,7 @@
  */
 
 #include "worker/jail.h"
+#include "compat/linux.h"
 #include "kernel/namespace.h"
 #include <errno.h>
 #include <sched.h>
@@ -40,7 +41,8 @@ int jail_enter(void)
 	    mount("jail", MOUNT_POINT, "tmpfs", INERT, "mode=755") < 0 || chdir(MOUNT_POINT) < 0 ||
 	    add_folder("/proc") < 0 || add_folder("/sys") < 0 ||
 	    mount("/proc/self/fd", descriptors, NULL, MS_BIND, NULL) < 0 ||
-	    mount(NULL, "proc", NULL, MS_REMOUNT | MS_BIND | MS_NOSYMFOLLOW | INERT, NULL) < 0 ||
+	    mount(NULL, "proc", NULL, MS_REMOUNT | MS_BIND | COMPAT_MS_NOSYMFOLLOW | INERT, NULL) <
+	            0 ||
 	    chroot(".") < 0)
 		return -errno;
 	return 0;

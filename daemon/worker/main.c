@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "compat/linux.h"
 #include "event/write.h"
 #include "gate.h"
 #include "log.h"
@@ -115,7 +116,7 @@ static int worker_main(void)
 	int r;
 
 	prctl(PR_SET_NAME, WORKER_NAME);
-	closefrom(PROGRAM_FD + 1);
+	compat_close_from(PROGRAM_FD + 1);
 	if (packet_receive(PROGRAM_FD, &setup, sizeof(setup), fds) != 1) {
 		log_line(LOG_ERR, WORKER_NAME " is started by phased(8), not by hand");
 		return EXIT_FAILURE;

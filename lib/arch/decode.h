@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Questions about machine code, which may be any bytes. Without a decoder the answers are empty. */
+/* Questions about machine code, which may be any bytes. */
 
 #include "arch/plan.h"
 #include "model/image.h"
@@ -15,6 +15,8 @@
 /* A larger function would take over 10 ms to decode. */
 #define DECODE_FUNCTION_SIZE_MAX (256 * KIB)
 
+/* A function's bytes, as in a mapped file, lie at the same offset in a page as they do when it
+ * runs. */
 struct code {
 	const uint8_t *bytes;
 	size_t size;

@@ -18,10 +18,11 @@ struct effect {
 	uint32_t at; /* its offset in the function */
 	uint8_t size;
 	uint8_t condition; /* under which it branches, or sets `target` to 1 and not 0; or 0 */
-	uint16_t written;  /* a bit for each general register that it changes */
-	uint8_t stored;    /* so many bytes, if `target` is in memory */
+	register_set written;
+	uint8_t stored; /* so many bytes, if `target` is in memory */
 	bool calls : 1;
 	bool returns : 1;
+	bool tests : 1;    /* its condition is about its own `left` and `right`, not the flags */
 	bool compares : 1; /* it changes the flags, as a comparison of `left` with `right` would */
 
 	/* Any of these may be unknown. */

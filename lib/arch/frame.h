@@ -12,11 +12,8 @@
 #define FRAME_LOST (RECORD_REGISTERS + 2) /* a value that is never known */
 #define FRAME_VALUES (RECORD_REGISTERS + 3)
 
-/* A bit for each register that a callee preserves: bx, sp, bp and r12 to r15. */
-#define FRAME_PRESERVED 0xf038U
-
-/* The return address, and those registers but for sp. */
-#define FRAME_SAVES_MAX 7
+/* The return address, and the preserved registers but for sp. */
+#define FRAME_SAVES_MAX (RECORD_REGISTERS == 16 ? 7 : 12)
 
 enum frame_kind {
 	FRAME_UNKNOWN,
@@ -42,11 +39,11 @@ struct frame_rule {
 	uint8_t kind;
 };
 
-/* Whether the return address is on top of the stack, as on entry. */
+/* Whether the stack is as it was on entry. */
 static inline bool frame_is_plain(const struct frame_rule *rule)
 {
 	return rule->cfa.base == RECORD_REGISTER_SP && !rule->cfa.load &&
-	       rule->cfa.offset == sizeof(uint64_t);
+	       rule->cfa.offset == FRAME_CALL_SIZE;
 }
 
 struct code_reader {

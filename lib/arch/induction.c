@@ -164,11 +164,13 @@ static bool find_comparison(struct slicer *slicer, struct point point, uint8_t c
                             struct comparison *ret)
 {
 	const struct effect *effects = slicer_effects(slicer, point.block)->effects;
+	bool own = effects[point.index].tests;
 
+	point.index += own;
 	while (point.index > 0 && condition != 0) {
 		const struct effect *effect = &effects[--point.index];
 
-		if (effect->compares) {
+		if (effect->compares || own) {
 			*ret = (struct comparison){ point,
 				                    { effect->left, effect->right },
 				                    condition };

@@ -42,6 +42,7 @@ static void find_inductions(const struct instruction *instruction, bool nested,
 		motions->derived |= instruction->written;
 		return;
 	}
+	motions->derived |= instruction->written & ~REGISTER_BIT(step.result);
 	if (nested)
 		return;
 	if (step.b == PLAN_ZERO)
@@ -54,7 +55,8 @@ static struct motion derive(const struct motions *motions, const struct plan_ste
 {
 	struct motion a = motions->of[step->a], b = motions->of[step->b], still = { 0 };
 
-	if (step->operation == PLAN_ADD || step->operation == PLAN_EXTEND)
+	if (step->operation == PLAN_ADD || step->operation == PLAN_EXTEND ||
+	    step->operation == PLAN_PAGE)
 		return combine(a, b, step->scale);
 	if (step->operation == PLAN_SUBTRACT)
 		return combine(a, b, -1);
@@ -79,14 +81,17 @@ static bool is_reload(const struct instruction *instruction, const struct motion
 void motions_follow(struct motions *motions, const struct instruction *instruction)
 {
 	uint32_t written = instruction->written & motions->derived;
-	struct motion motion = computed;
+	struct motion result =
+		instruction->computes ? derive(motions, &instruction->arithmetic) : computed;
+	struct motion other = is_reload(instruction, motions) ? (struct motion){ 0 } : computed;
 
-	if (instruction->computes)
-		motion = derive(motions, &instruction->arithmetic);
-	else if (is_reload(instruction, motions))
-		motion = (struct motion){ 0 };
-	for (; written; written &= written - 1)
-		motions->of[__builtin_ctz(written)] = motion;
+	for (; written; written &= written - 1) {
+		int number = __builtin_ctz(written);
+
+		motions->of[number] =
+			instruction->computes && number == instruction->arithmetic.result ? result
+											  : other;
+	}
 }
 
 enum access_stride motions_stride(const struct motions *motions, const struct plan_step *access)

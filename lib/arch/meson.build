@@ -14,6 +14,7 @@ sources = files(
 )
 uses = ['event']
 needs = []
+a64_sources = files('arm64/a64.c', 'arm64/access.c', 'arm64/integer.c', 'arm64/vector.c')
 if host_machine.cpu_family() == 'x86_64'
   sources += files(
     'x86/cursor.c',
@@ -24,5 +25,5 @@ if host_machine.cpu_family() == 'x86_64'
   )
   needs += cc.find_library('Zydis')
 else
-  sources += files('effect-fallback.c', 'frame-fallback.c', 'instruction-fallback.c')
+  sources += [a64_sources, files('arm64/effect.c', 'arm64/frame.c', 'arm64/instruction.c')]
 endif

@@ -2,9 +2,8 @@
 #include "arch/plan.h"
 #include "util/hash.h"
 
-/* Linux maps nothing below the first unless told to; user space ends at the second. */
+/* Linux maps nothing below this unless told to. */
 #define ADDRESS_MIN (64 * KIB)
-#define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
 static uint64_t compute(const struct plan_step *step, uint64_t x, uint64_t y)
 {
@@ -30,9 +29,18 @@ static uint64_t compute(const struct plan_step *step, uint64_t x, uint64_t y)
 		return (narrow ? (int32_t)x : (int64_t)x) >> shift;
 	case PLAN_EXTEND:
 		return (int32_t)x;
+	case PLAN_PAGE:
+		return (x + y) & -(uint64_t)PLAN_PAGE_SIZE;
 	default:
 		return x + y;
 	}
+}
+
+static uint64_t extend(const struct plan_step *step, uint64_t b)
+{
+	if (step->extension == PLAN_HALF)
+		return (uint32_t)b;
+	return step->extension == PLAN_SIGNED_HALF ? (uint64_t)(int32_t)b : b;
 }
 
 /* Unscaled, either register may be the pointer; without a base, the constant is. */
@@ -42,9 +50,9 @@ static uint64_t array_base(const struct plan_step *step, const uint64_t *values)
 
 	if (step->b == PLAN_ZERO)
 		return 0;
-	if (step->scale == 1 && values[step->b] < ADDRESS_LIMIT)
+	if (step->scale == 1 && values[step->b] < NATIVE_ADDRESS_LIMIT)
 		base = MAX(base, values[step->b]);
-	return base >= ADDRESS_MIN && base < ADDRESS_LIMIT ? base : 0;
+	return base >= ADDRESS_MIN && base < NATIVE_ADDRESS_LIMIT ? base : 0;
 }
 
 void plan_run(const struct plan *plan, const uint64_t *registers, struct sample *sample)
@@ -59,15 +67,16 @@ void plan_run(const struct plan *plan, const uint64_t *registers, struct sample 
 	values[PLAN_IP] = sample->ip;
 
 	FOREACH(step, plan->steps, plan->n_steps) {
-		uint64_t value = compute(step, values[step->a],
-		                         values[step->b] * step->scale + step->constant);
+		uint64_t value =
+			compute(step, values[step->a],
+		                extend(step, values[step->b]) * step->scale + step->constant);
 
 		if (step->operation != PLAN_ACCESS) {
 			values[step->result] = step->size == 4 ? (uint32_t)value : value;
 			continue;
 		}
 		/* The time of a page fault belongs to the faulting instruction alone. */
-		if (value < ADDRESS_MIN || value >= ADDRESS_LIMIT ||
+		if (value < ADDRESS_MIN || value >= NATIVE_ADDRESS_LIMIT ||
 		    (sample->kernel && step->offset != 0))
 			continue;
 

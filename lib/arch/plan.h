@@ -29,7 +29,17 @@ enum plan_operation {
 	PLAN_SHIFT_RIGHT,
 	PLAN_SHIFT_SIGNED,
 	PLAN_EXTEND, /* the low half of x, with its sign */
+	PLAN_PAGE,   /* x + y, rounded down to PLAN_PAGE_SIZE */
 	PLAN_ACCESS, /* of memory at x + y */
+};
+
+#define PLAN_PAGE_SIZE 4096
+
+/* How much of b counts. */
+enum plan_extension {
+	PLAN_WHOLE,
+	PLAN_HALF,
+	PLAN_SIGNED_HALF,
 };
 
 struct plan_step {
@@ -42,7 +52,8 @@ struct plan_step {
 	uint8_t result : 7;
 	bool real : 1; /* an access of floating-point numbers */
 	uint8_t a;
-	uint8_t b;
+	uint8_t b : 6;
+	uint8_t extension : 2;
 	uint8_t scale;
 	uint8_t size; /* in bytes, of the access or the result */
 };

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "arch/listing.h"
 
-/* Most calls have this size, so it is tried first. */
+/* Most calls of x86 have this size, so it is tried first. */
 #define DIRECT_CALL_SIZE 5
-
-#define PAUSE_BYTES "\xf3\x90"
 
 static bool is_call(struct code code, size_t size)
 {
@@ -29,8 +27,7 @@ bool decode_has_pause(struct code function)
 {
 	struct listing listing = { .code = function };
 
-	if (function.size == 0 ||
-	    !memmem(function.bytes, function.size, PAUSE_BYTES, strlen(PAUSE_BYTES)))
+	if (!instruction_may_pause(function.bytes, function.size))
 		return false;
 	for (int64_t at = 0; listing_move(&listing, at); at = listing.next)
 		if (listing.instruction.pauses)
@@ -38,13 +35,30 @@ bool decode_has_pause(struct code function)
 	return false;
 }
 
+/* arm64 takes an address in two steps: its page, and then the rest. */
 size_t decode_references(struct code function, int64_t *ret, size_t max)
 {
 	struct listing listing = { .code = function };
+	const struct plan_step *step = &listing.instruction.arithmetic;
+	int64_t pages[RECORD_REGISTERS];
+	register_set paged = 0;
 	size_t n = 0;
 
-	for (int64_t at = 0; n < max && listing_move(&listing, at); at = listing.next)
-		if (listing.instruction.computes && listing.instruction.arithmetic.a == PLAN_IP)
-			ret[n++] = at + listing.instruction.arithmetic.constant;
+	for (int64_t at = 0; n < max && listing_move(&listing, at); at = listing.next) {
+		if (!listing.instruction.computes)
+			continue;
+		if (step->operation == PLAN_PAGE) {
+			pages[step->result] =
+				at + step->constant -
+				(int64_t)((uintptr_t)(function.bytes + at) % PLAN_PAGE_SIZE);
+			paged |= REGISTER_BIT(step->result);
+		} else if (step->a == PLAN_IP) {
+			ret[n++] = at + step->constant;
+		} else if (paged & REGISTER_BIT(step->a) && step->operation == PLAN_ADD &&
+		           step->b == PLAN_ZERO) {
+			ret[n++] = pages[step->a] + step->constant;
+			paged &= ~REGISTER_BIT(step->result);
+		}
+	}
 	return n;
 }

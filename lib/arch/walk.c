@@ -24,12 +24,10 @@
 /* Operands that differ only by so little displacement are one stream, unrolled. */
 #define SAME_STREAM_BYTES 512
 
-#define SYSCALL_SIZE 2
-
 struct walk {
 	struct listing listing;
 	int64_t origin;
-	uint32_t unknown;              /* a bit for each register */
+	register_set unknown;
 	size_t written[PLAN_OPERANDS]; /* n_steps just after its last change */
 	size_t n_accesses;             /* local ones aside */
 	size_t n_steps;
@@ -41,7 +39,7 @@ static bool adopt(const struct walk *walk, struct plan_step *step)
 {
 	if (step->a == PLAN_IP)
 		step->constant += walk->listing.at - walk->origin;
-	return !(walk->unknown & (1U << step->a | 1U << step->b));
+	return !(walk->unknown & (REGISTER_BIT(step->a) | REGISTER_BIT(step->b)));
 }
 
 /* Spilled values and constants say little about a program's data. */
@@ -105,7 +103,7 @@ static void execute(struct walk *walk)
 		return;
 
 	walk->steps[walk->n_steps++] = step;
-	walk->unknown &= ~(1U << step.result);
+	walk->unknown &= ~(REGISTER_BIT(step.result));
 	walk->written[step.result] = walk->n_steps;
 }
 
@@ -129,10 +127,20 @@ static bool move_to_previous(struct walk *walk)
 
 static void look_behind(struct walk *walk)
 {
+	struct instruction *instruction = &walk->listing.instruction;
+	const struct plan_step *moved = &instruction->arithmetic;
+
 	if (!move_to_previous(walk))
 		return;
 
-	walk->unknown = walk->listing.instruction.written;
+	/* An access that moves its own base on has left that much further. */
+	walk->unknown = instruction->written;
+	if (instruction->n_accesses == 1 && instruction->computes && moved->operation == PLAN_ADD &&
+	    moved->a == moved->result && moved->b == PLAN_ZERO &&
+	    moved->result == instruction->accesses->a) {
+		walk->unknown &= ~REGISTER_BIT(moved->result);
+		instruction->accesses->constant -= moved->constant;
+	}
 	add_accesses(walk);
 	walk->unknown = 0;
 }
@@ -175,7 +183,7 @@ static bool keep_needed(const struct walk *walk, size_t n, struct plan *plan)
 {
 	struct plan_step kept[PLAN_STEPS_MAX];
 	size_t room = PLAN_STEPS_MAX, first_access = 0;
-	uint32_t needed = 0;
+	register_set needed = 0;
 
 	while (first_access < n && walk->steps[first_access].operation != PLAN_ACCESS)
 		first_access++;
@@ -186,28 +194,19 @@ static bool keep_needed(const struct walk *walk, size_t n, struct plan *plan)
 		if (step->operation != PLAN_ACCESS) {
 			if (!(needed >> step->result & 1))
 				continue;
-			needed &= ~(1U << step->result);
+			needed &= ~(REGISTER_BIT(step->result));
 		} else if (is_repeat(walk, step) ||
 		           (is_local(step) && (walk->n_accesses > 0 || n != first_access))) {
 			continue;
 		}
 		if (room == 0)
 			return false;
-		needed |= 1U << step->a | 1U << step->b;
+		needed |= REGISTER_BIT(step->a) | REGISTER_BIT(step->b);
 		kept[--room] = *step;
 	}
 	plan->n_steps = PLAN_STEPS_MAX - room;
 	memcpy(plan->steps, kept + room, plan->n_steps * sizeof(*kept));
 	return true;
-}
-
-/* REP, perhaps REX, and MOVS or STOS. */
-static bool decode_copies(struct code code)
-{
-	size_t at = code.size > 2 && (code.bytes[1] & 0xf0) == 0x40 ? 2 : 1;
-
-	return code.size > at && code.bytes[0] == 0xf3 &&
-	       ((code.bytes[at] & ~1) == 0xa4 || (code.bytes[at] & ~1) == 0xaa);
 }
 
 void decode_plan_cached(struct decode_cache *cache, struct code code, size_t at, struct plan *ret)
@@ -216,10 +215,10 @@ void decode_plan_cached(struct decode_cache *cache, struct code code, size_t at,
 	struct loop_range loop;
 
 	*ret = (struct plan){
-		.after_syscall = listing_move(&walk.listing, walk.origin - SYSCALL_SIZE) &&
+		.after_syscall = listing_move(&walk.listing, walk.origin - NATIVE_SYSCALL_SIZE) &&
 		                 walk.listing.instruction.flow == FLOW_SYSCALL,
-		.copies = decode_copies(
-			(struct code){ code.bytes + MIN(at, code.size), less_by(code.size, at) }),
+		.copies =
+			instruction_copies(code.bytes + MIN(at, code.size), less_by(code.size, at)),
 	};
 	loop = loop_survey(&walk.listing, at, ret);
 	ret->mix.product = product_is_loop(&walk.listing, loop, &ret->mix);

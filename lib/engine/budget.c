@@ -41,6 +41,12 @@ void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack)
 		with_stack ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
 }
 
+void budget_memory_sample(struct budget *budget)
+{
+	budget_sample(budget, 0, false);
+	budget->new_memory_samples++;
+}
+
 void budget_earn(struct budget *budget, uint64_t cpu_ns)
 {
 	budget->new_job_ns += (double)cpu_ns;
@@ -70,6 +76,9 @@ static void settle(struct budget *budget, const struct costs *costs)
 	budget->recent_own_ns = kept * budget->recent_own_ns + own_ns;
 	budget->recent_hits_ns = kept * budget->recent_hits_ns + budget->new_hits_ns;
 	budget->recent_samples = kept * budget->recent_samples + budget->new_samples;
+	budget->recent_memory_samples =
+		kept * budget->recent_memory_samples + budget->new_memory_samples;
+	budget->new_memory_samples = 0;
 	budget->new_job_ns = budget->new_samples = budget->new_samples_ns = budget->new_hits_ns = 0;
 }
 
@@ -118,7 +127,10 @@ static double steady_share(const struct budget *budget)
 double budget_rate_hz(const struct budget *budget, const struct demand *demand)
 {
 	double taking_ns = demand->stacks ? budget->costs.stack_sample_ns : budget->costs.sample_ns;
-	double sample_ns = taking_ns + budget->recent_own_ns / (budget->recent_samples + 1) + 1;
+	double own_ns = budget->recent_own_ns / (budget->recent_samples + 1);
+	double extra = budget->recent_memory_samples /
+	               (budget->recent_samples - budget->recent_memory_samples + 1);
+	double sample_ns = taking_ns + own_ns + extra * (budget->costs.sample_ns + own_ns) + 1;
 	double share = steady_share(budget) - budget->recent_hits_ns / (budget->recent_job_ns + 1);
 	double least_hz = CLAMP(SAMPLES_PART_MIN * budget->share * NS_PER_S / (taking_ns + 1),
 	                        RATE_MIN_HZ, RATE_ENOUGH_HZ);

@@ -23,6 +23,7 @@ struct budget {
 	/* Since the last settlement. */
 	double new_job_ns;
 	double new_samples;
+	double new_memory_samples; /* among those */
 	double new_samples_ns;
 	double new_hits_ns;
 
@@ -32,11 +33,16 @@ struct budget {
 	double recent_own_ns;
 	double recent_hits_ns;
 	double recent_samples;
+	double recent_memory_samples;
 };
 
 void budget_init(struct budget *budget, double share);
 
 void budget_sample(struct budget *budget, uint64_t weight_ns, bool with_stack);
+
+/* One of a load or store. These come on top of the rate that is asked for. */
+void budget_memory_sample(struct budget *budget);
+
 /* For CPU time of the job that no sample stands for. */
 void budget_earn(struct budget *budget, uint64_t cpu_ns);
 

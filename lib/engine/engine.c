@@ -228,7 +228,9 @@ void engine_sample(struct engine *engine, pid_t pid, const struct sample *sample
 	struct analysis *analysis = find_analysis(engine, pid), *parent;
 
 	advance(engine, sample->time_ns);
-	if (!sample->inspected)
+	if (sample->memory_only)
+		budget_memory_sample(&engine->budget);
+	else if (!sample->inspected)
 		budget_sample(&engine->budget, sample->weight_ns, stack && stack->depth > 1);
 	if (analysis)
 		lookout_sample(&engine->lookout, sample, stack);
@@ -253,6 +255,34 @@ static void note_gap(struct engine *engine, const struct record *record)
 		analysis_record(*analysis, record);
 }
 
+static void note_fault(struct engine *engine, const struct record_fault *fault)
+{
+	static const char *const reasons[] = {
+		[SOURCE_FAULT_CODE_RATE] =
+			"the PMU's samples did not keep pace with the job's CPU time",
+		[SOURCE_FAULT_BRANCHES] = "the PMU's branch stacks did not move with the job",
+		[SOURCE_FAULT_MEMORY_RATE] =
+			"the samples of loads and stores did not keep pace with the job's CPU time",
+		[SOURCE_FAULT_ADDRESSES] =
+			"the samples of loads and stores had no addresses within the job's mappings",
+	};
+	struct event_sources sources;
+	struct event event = { .type = EVENT_SOURCE };
+
+	if (source_fault_is_of_code(fault->fault))
+		engine->sources.code = "clock";
+	else
+		engine->sources.memory = "decode";
+	if (fault->through_bpf)
+		engine->sources.transport = "bpf";
+	sources = engine->sources;
+	sources.reason = reasons[fault->fault];
+	event.source = (struct event_source){ .rate_hz = engine->rate_hz,
+		                              .sources = &sources,
+		                              .reason = "implausible" };
+	stamp_event(engine, &event);
+}
+
 void engine_record(struct engine *engine, const struct record *record)
 {
 	struct analysis *analysis;
@@ -272,6 +302,9 @@ void engine_record(struct engine *engine, const struct record *record)
 	case RECORD_BRIEF:
 		engine->totals.brief_processes++;
 		budget_earn(&engine->budget, record->brief.unsampled_ns);
+		return;
+	case RECORD_FAULT:
+		note_fault(engine, &record->fault);
 		return;
 	case RECORD_GAP:
 		note_gap(engine, record);

@@ -2,11 +2,16 @@
 /*
  * Every event that feeds a perf ring ends with its thread's exec. A marker would fire in the new
  * image, and a sampler would go on reading a program that nobody has authorised.
+ *
+ * Before Linux 5.13 the kernel ends an event only at an exec that gains privilege. At any other it
+ * writes a record, and whoever reads the ring takes that for the ring's end.
  */
 
 #include "kernel/attr.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -31,7 +36,6 @@ struct perf_event_attr attr_sampler(const struct handle_sources *sources, size_t
 	struct perf_event_attr attr = planned->events[index];
 
 	attr.disabled = index == 0;
-	attr.remove_on_exec = 1;
 	if (index != planned->sampler)
 		return attr;
 
@@ -74,7 +78,6 @@ static struct perf_event_attr user_event(uint32_t type)
 		.exclude_hv = 1,
 		.sample_id_all = 1,
 		.use_clockid = 1,
-		.remove_on_exec = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
 }
@@ -112,10 +115,39 @@ struct perf_event_attr attr_watchpoint(uint64_t address)
 	return attr;
 }
 
+static uint64_t read_setting(const char *path, uint64_t otherwise)
+{
+	char text[32];
+
+	return file_read_text(AT_FDCWD, path, text, sizeof(text)) > 0 ? strtoull(text, NULL, 10)
+	                                                              : otherwise;
+}
+
+/* What the kernel goes by is that the new image may not be dumped by its user. */
+bool attr_ends_at_privilege(void)
+{
+	return compat_removes_on_exec() || read_setting("/proc/sys/fs/suid_dumpable", 1) != 1;
+}
+
+/* The kernel lowers its limit by itself when samples take long, and refuses what is above it. */
+void attr_limit_rate(struct perf_event_attr *attr)
+{
+	if (attr->freq)
+		attr->sample_freq = MIN(
+			attr->sample_freq,
+			read_setting("/proc/sys/kernel/perf_event_max_sample_rate", UINT64_MAX));
+}
+
 int attr_open(const struct perf_event_attr *attr, pid_t tid, int leader_fd)
 {
-	struct perf_event_attr copy = *attr; /* the kernel writes to it on E2BIG */
-	long fd = syscall(SYS_perf_event_open, &copy, tid, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr copy = *attr;
+	long fd;
 
+	attr_limit_rate(&copy);
+	if (!copy.inherit && compat_removes_on_exec())
+		compat_set_remove_on_exec(&copy);
+	else if (!copy.inherit)
+		copy.comm = copy.comm_exec = 1;
+	fd = syscall(SYS_perf_event_open, &copy, tid, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : (int)fd;
 }

@@ -17,5 +17,11 @@ struct perf_event_attr attr_mappings(void);
 struct perf_event_attr attr_marker(uint64_t address);
 struct perf_event_attr attr_watchpoint(uint64_t address);
 
+/* Whether the kernel takes a thread's events away when it executes a privileged program. */
+bool attr_ends_at_privilege(void);
+
+/* Lowers a frequency to what the kernel accepts now. attr_open() does so itself. */
+void attr_limit_rate(struct perf_event_attr *attr);
+
 /* For one thread, or with 0 the caller. Returns a descriptor or a negative errno. */
 int attr_open(const struct perf_event_attr *attr, pid_t tid, int leader_fd);

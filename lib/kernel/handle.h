@@ -32,12 +32,17 @@ enum handle_kind {
 	HANDLE_DEBUG_FILES, /* those that may hold what was stripped from that file */
 	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
 	HANDLE_COST,        /* nothing but the reply's `cpu_ns`; names no task */
+	HANDLE_STEP_DOWN,   /* gives up a source that is on probation; names no task */
 	HANDLE_KINDS,
 };
 
 enum sampler_want {
 	SAMPLER_STACKS = 1,
 	SAMPLER_SWITCHES = 2,
+};
+
+enum step_down_want {
+	STEP_DOWN_CODE = 1, /* and not the memory source */
 };
 
 enum threads_want {
@@ -49,7 +54,7 @@ struct handle_request {
 	pid_t pid;
 	pid_t tid; /* a thread of `pid`; equal to it where the handle is for a whole process */
 	enum proc_file file;
-	uint32_t wants; /* a set of enum sampler_want or threads_want */
+	uint32_t wants; /* a set of the kind's own enum */
 	uint64_t period_ns;
 	uint64_t address;
 	uint64_t end; /* of the mapping that starts there, where known: it spares a search */
@@ -63,6 +68,7 @@ struct handle_sources {
 	struct costs costs;
 	int64_t clock_offset_ns; /* makes the time of a record that of our CLOCK_MONOTONIC */
 	bool numa;               /* the machine has several nodes */
+	bool outlive_exec; /* an exec does not hang up a ring, but only leaves a record in it */
 	bool bpf;
 	char bpf_reason[256]; /* why not, unless the user asked for that */
 };

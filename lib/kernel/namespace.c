@@ -5,13 +5,13 @@
  */
 
 #include "kernel/namespace.h"
+#include "compat/linux.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
-#include <sys/pidfd.h>
 
 #define LEVELS_MAX 33 /* the kernel's limit, and the first one */
 
@@ -59,7 +59,7 @@ pid_t namespace_from_proc(pid_t number)
 /* A pidfd's entry in fdinfo has an NSpid line too. */
 static pid_t find_process(pid_t pid)
 {
-	CLEANUP(closep) int pidfd = pidfd_open(pid, 0);
+	CLEANUP(closep) int pidfd = compat_pidfd_open(pid);
 	pid_t numbers[LEVELS_MAX];
 	char path[48];
 

@@ -46,16 +46,31 @@ static int open_sources(struct opener *opener, struct handle_reply *reply)
 		return error_set(&reply->error, -ENOENT,
 		                 "/proc is missing, or is that of an unrelated pid namespace; "
 		                 "mount it with 'mount -t proc proc /proc'");
+	if (!attr_ends_at_privilege())
+		return error_set(
+			&reply->error, -ENOTSUP,
+			"this kernel would let samples go on into a setuid program; set fs.suid_dumpable to 0 or 2, or use Linux 5.13 or later");
 	r = pmu_select(&opener->options, false, &sources->plan, &reply->error);
 	if (r < 0)
 		return r;
 	sources->bpf = !opener->options.no_bpf && probes_new(&opener->probes, reply, &why) == 0;
 	text_copy(sources->bpf_reason, sizeof(sources->bpf_reason), why.message);
 	sources->clock_offset_ns = namespace_clock_offset_ns();
+	sources->outlive_exec = !compat_removes_on_exec();
 	sources->numa = access("/sys/devices/system/node/node1", F_OK) == 0;
 	sources->costs = calibrate(sources);
 	opener->sources = *sources;
 	return 0;
+}
+
+static int step_down(struct opener *opener, bool code, struct handle_reply *reply)
+{
+	int r = pmu_plan_step_down(&opener->sources.plan, code);
+
+	if (r == 0 && code)
+		opener->sources.costs = calibrate(&opener->sources);
+	reply->sources = opener->sources;
+	return r;
 }
 
 static bool period_is_valid(uint64_t period_ns)
@@ -167,6 +182,8 @@ static int open_kind(struct opener *opener, const struct handle_request *request
 {
 	if (request->kind == HANDLE_COST)
 		return 0;
+	if (request->kind == HANDLE_STEP_DOWN)
+		return step_down(opener, request->wants & STEP_DOWN_CODE, reply);
 
 	/* To perf_event_open(), 0 is the caller and -1 is everyone. */
 	if (request->kind != HANDLE_SOURCES && (request->pid <= 0 || request->tid <= 0))

@@ -13,6 +13,7 @@ struct ring {
 	struct perf_event_mmap_page *page; /* NULL while unmapped */
 	size_t size;                       /* of the data, a power of two */
 	uint64_t tail;
+	bool outlived; /* for its reader: the image that it was opened for is gone */
 };
 
 /* Rounds the size up to a page. -ENOBUFS means that it is over the limit on locked memory. */

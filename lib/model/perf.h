@@ -3,8 +3,8 @@
 
 /* What those who open perf events and those who decode their records must agree on. */
 
+#include "compat/linux.h"
 #include "model/record.h"
-#include <linux/perf_event.h>
 
 enum perf_arch {
 	PERF_ARCH_OTHER, /* 64 bits; its registers are not understood */
@@ -17,16 +17,15 @@ enum perf_arch {
 #if defined(__x86_64__)
 #define PERF_ARCH_NATIVE PERF_ARCH_X86_64
 #define PERF_USER_REGISTERS UINT64_C(0xff01ff)
-#elif defined(__aarch64__)
-#define PERF_ARCH_NATIVE PERF_ARCH_ARM64
-#define PERF_USER_REGISTERS (UINT64_C(1) << 32)
 #else
-#error "phased runs on x86-64 and arm64"
+#define PERF_ARCH_NATIVE PERF_ARCH_ARM64
+#define PERF_USER_REGISTERS UINT64_C(0x1ffffffff)
 #endif
 
 /* What an event's samples mean, beyond what its attributes tell. */
 struct perf_meaning {
 	bool memory_only; /* it samples loads or stores, not code */
+	bool stores;      /* only those, which an E-core's data source may call loads */
 
 	/*
 	 * It covers only some CPUs. Its time enabled then includes the thread's time on the others,

@@ -10,15 +10,10 @@
 #include "event/finding.h"
 #include "event/job.h"
 #include "event/stack.h"
+#include "model/registers.h"
 #include <sys/types.h>
 
 #define RECORD_COUNTERS_MAX 8
-
-/* x86-64's general registers in the order of their encoding: ax, cx, dx, bx, sp, bp, si, di, r8...
- */
-#define RECORD_REGISTERS 16
-#define RECORD_REGISTER_SP 4
-#define RECORD_REGISTER_BP 5
 
 enum record_type {
 	RECORD_SAMPLE,
@@ -38,7 +33,21 @@ enum record_type {
 	RECORD_READ,
 	RECORD_FOOTPRINT,
 	RECORD_THREAD, /* one for each that a look has found, and then one with pid 0 */
+	RECORD_FAULT,  /* a hardware source has been given up; with pid 0 */
 };
+
+enum source_fault {
+	SOURCE_FAULT_NONE,
+	SOURCE_FAULT_CODE_RATE,
+	SOURCE_FAULT_BRANCHES,
+	SOURCE_FAULT_MEMORY_RATE,
+	SOURCE_FAULT_ADDRESSES,
+};
+
+static inline bool source_fault_is_of_code(enum source_fault fault)
+{
+	return fault == SOURCE_FAULT_CODE_RATE || fault == SOURCE_FAULT_BRANCHES;
+}
 
 /* What keeps us from seeing a process, or with pid 0 any of the job. */
 enum hindrance {
@@ -75,6 +84,7 @@ struct record_sample {
 	bool not_copying; /* in the kernel, it is known to be at no string instruction */
 
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
+	register_set unsaved;      /* those of them that the kernel has not filled in */
 	const uint8_t *stack;      /* a copy from the stack pointer up */
 	size_t stack_size;
 	const struct chain *chain; /* the interpreter's frames, or NULL */
@@ -89,6 +99,21 @@ struct record_sample {
 	uint32_t latency_cycles;
 	enum memory_level level;
 };
+
+/*
+ * A marker's hit switches Intel's branch stack off until the next tick. Its branches are then from
+ * wherever the thread was before, where else one at least is close by.
+ */
+static inline bool record_branches_are_stale(const struct record_sample *sample)
+{
+	const uint64_t reach = 16 * KIB;
+
+	FOREACH(branch, sample->branches, sample->n_branches)
+		if (branch->to + reach - sample->ip < 2 * reach ||
+		    branch->from + reach - sample->ip < 2 * reach)
+			return false;
+	return sample->n_branches > 0;
+}
 
 enum mark_kind {
 	MARK_EXACT,
@@ -183,6 +208,11 @@ struct record_thread {
 	uint64_t futex;
 };
 
+struct record_fault {
+	enum source_fault fault;
+	bool through_bpf; /* the samples come from now on */
+};
+
 struct record_task {
 	pid_t ppid;
 	bool existing;    /* an EXEC that stands for a process found running */
@@ -226,5 +256,6 @@ struct record {
 		struct record_read read;
 		struct event_footprint footprint;
 		struct record_thread thread;
+		struct record_fault fault;
 	};
 };

@@ -305,6 +305,8 @@ static void take_record(void *context, const struct record *record)
 	if (record->type == RECORD_EXEC ||
 	    (record->type == RECORD_EXIT && record->pid == record->tid))
 		advisers_close(&session->advisers, record->pid);
+	if (record->type == RECORD_FAULT)
+		session->costs = live_sources(session->live)->costs;
 	pipeline_feed(session->pipeline, record);
 }
 

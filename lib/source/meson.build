@@ -9,6 +9,7 @@ sources = files(
   'live/intake.c',
   'live/live.c',
   'live/meter.c',
+  'live/probation.c',
   'live/queue.c',
   'live/resident.c',
   'live/samplers.c',

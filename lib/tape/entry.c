@@ -264,6 +264,12 @@ static void code_hindrance(struct entry_coder *coder, enum hindrance *hindrance)
 	NUMBER(1, *hindrance); /* the engine ignores one that it does not know */
 }
 
+static void code_fault(struct entry_coder *coder, struct record_fault *fault)
+{
+	ENUM(1, fault->fault, SOURCE_FAULT_ADDRESSES, 4);
+	NUMBER(2, fault->through_bpf);
+}
+
 static void code_mmap(struct entry_coder *coder, struct record_mmap *mmap)
 {
 	NUMBER(1, mmap->start);
@@ -352,6 +358,7 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(16, RECORD_READ, code_read, read)
 	VARIANT(17, RECORD_FOOTPRINT, code_footprint, footprint)
 	VARIANT(18, RECORD_THREAD, code_thread, thread)
+	VARIANT(19, RECORD_FAULT, code_fault, fault)
 	return false;
 }
 

@@ -79,7 +79,7 @@ static int parse(struct binary *binary)
 	if (!binary->elf)
 		return -ENOEXEC;
 
-	binary->decodable = header->e_machine == EM_X86_64;
+	binary->decodable = header->e_machine == NATIVE_ELF_MACHINE;
 	binary->segments = (const Elf64_Phdr *)(binary->bytes + header->e_phoff);
 	binary->n_segments = header->e_phnum;
 	binary->start = UINT64_MAX;

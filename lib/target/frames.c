@@ -15,8 +15,6 @@
 /* Without a table, libdw too reads and keeps every FDE. Static programs have a few MiB at most. */
 #define UNINDEXED_SIZE_MAX (8 * MIB)
 
-#define DWARF_REGISTER_IP 16
-
 struct frames_entry {
 	int32_t start;
 	int32_t fde;
@@ -141,10 +139,9 @@ bool frames_bounds(struct binary *binary, uint64_t address, uint64_t *ret_start,
 	return true;
 }
 
-/* DWARF numbers the first eight in another order than the instruction encoding does. */
 static uint8_t register_of(uint64_t dwarf)
 {
-	static const uint8_t first[] = { 0, 2, 1, 3, 6, 7, 5, 4 };
+	static const uint8_t first[] = NATIVE_DWARF_REGISTERS;
 
 	return dwarf < ELEMENTSOF(first) ? first[dwarf] : dwarf;
 }
@@ -174,7 +171,7 @@ static bool parse_cfa(Dwarf_Frame *frame, uint64_t address, struct frame_move *m
 		return false;
 
 	move->value = FRAME_CFA;
-	if (n == 9 && move->offset == 8 && ops[1].atom == DW_OP_breg0 + DWARF_REGISTER_IP &&
+	if (n == 9 && move->offset == 8 && ops[1].atom == DW_OP_breg16 &&
 	    ops[2].atom == DW_OP_lit15 && ops[5].atom == DW_OP_ge) {
 		move->offset += (int)(address & 15) >= ops[4].atom - DW_OP_lit0 ? 8 : 0;
 		return true;
@@ -202,31 +199,35 @@ static bool parse_save(const Dwarf_Op *ops, size_t n, struct frame_move *move)
 	return true;
 }
 
+/* The return address comes first, as the unwinder reads ahead from there. */
 static enum frame_kind parse_frame(Dwarf_Frame *frame, uint64_t address, struct frame_rule *rule)
 {
-	static const int preserved[FRAME_SAVES_MAX] = { DWARF_REGISTER_IP, 3, 6, 12, 13, 14, 15 };
 	bool signal;
 
-	if (dwarf_frame_info(frame, NULL, NULL, &signal) != DWARF_REGISTER_IP ||
+	if (dwarf_frame_info(frame, NULL, NULL, &signal) != NATIVE_DWARF_RETURN ||
 	    !parse_cfa(frame, address, &rule->cfa))
 		return FRAME_UNKNOWN;
 
-	FOREACH(number, preserved, ELEMENTSOF(preserved)) {
-		bool ip = *number == DWARF_REGISTER_IP;
-		struct frame_move move = { .value = ip ? FRAME_RETURN_ADDRESS
-			                               : register_of(*number) };
+	for (int number = NATIVE_DWARF_RETURN; number >= 0; number--) {
+		bool ip = number == NATIVE_DWARF_RETURN;
+		struct frame_move move = { .value = ip ? FRAME_RETURN_ADDRESS : register_of(number),
+			                   .base = register_of(number) };
 		Dwarf_Op storage[3], *ops;
 		size_t n;
 
-		if (dwarf_frame_register(frame, *number, storage, &ops, &n) < 0)
-			return FRAME_UNKNOWN;
-		if (n == 0 && ip)
-			return FRAME_OUTERMOST;
-		if (n == 0)
+		if (!ip &&
+		    (move.value == RECORD_REGISTER_SP || !(FRAME_PRESERVED >> move.value & 1)))
 			continue;
-		if (!parse_save(ops, n, &move))
+		if (dwarf_frame_register(frame, number, storage, &ops, &n) < 0)
 			return FRAME_UNKNOWN;
-		rule->saves[rule->n_saves++] = move;
+
+		/* It is undefined, or with no `ops` unchanged: a leaf leaves it in its register. */
+		if (n == 0 && ip && (ops || number >= RECORD_REGISTERS))
+			return FRAME_OUTERMOST;
+		if (n > 0 && !parse_save(ops, n, &move))
+			return FRAME_UNKNOWN;
+		if (n > 0 || ip)
+			rule->saves[rule->n_saves++] = move;
 	}
 	return signal ? FRAME_SIGNAL : FRAME_CALLED;
 }

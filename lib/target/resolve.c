@@ -91,6 +91,32 @@ static void add_precise_access(const struct record_sample *raw, struct sample *s
 	};
 }
 
+/* An address that rests on an unsaved register shows by changing with it. */
+static void add_decoded_accesses(const struct plan *plan, const struct record_sample *raw,
+                                 struct sample *sample)
+{
+	uint64_t registers[RECORD_REGISTERS];
+	struct sample other;
+	size_t n = 0;
+
+	if (!raw->unsaved) {
+		plan_run(plan, raw->registers, sample);
+		return;
+	}
+	for (size_t i = 0; i < RECORD_REGISTERS; i++)
+		registers[i] = raw->unsaved >> i & 1 ? i << 12 : raw->registers[i];
+	other = *sample;
+	plan_run(plan, registers, &other);
+	plan_run(plan, raw->registers, sample);
+	FOREACH(access, sample->accesses, sample->n_accesses)
+		FOREACH(second, other.accesses, other.n_accesses)
+			if (second->address == access->address && second->site == access->site) {
+				sample->accesses[n++] = *access;
+				break;
+			}
+	sample->n_accesses = n;
+}
+
 /* The value is read late, so only one in an array counts: a variable's place is soon another's. */
 static bool has_subnormal(struct space *space, const struct sample *sample)
 {
@@ -118,6 +144,7 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 {
 	const struct record_sample *raw = &record->sample;
 	bool has_stack = raw->registers && raw->stack_size > 0;
+	size_t n_branches = record_branches_are_stale(raw) ? 0 : raw->n_branches;
 	const struct plan *plan;
 	struct place place;
 
@@ -148,9 +175,9 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 	if (raw->has_address && raw->address != 0)
 		add_precise_access(raw, ret);
 	else if (plan && raw->registers)
-		plan_run(plan, raw->registers, ret);
+		add_decoded_accesses(plan, raw, ret);
 
-	FOREACH(branch, raw->branches, raw->n_branches)
+	FOREACH(branch, raw->branches, n_branches)
 		if (branch->from != 0 && ret->n_branches < SAMPLE_BRANCHES_MAX)
 			ret->branches[ret->n_branches++] =
 				hash_u64(space_code(space, branch->from));

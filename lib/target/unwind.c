@@ -2,7 +2,8 @@
 
 /*
  * Applies one cached rule a frame. A frame counts only if its return address follows a call
- * instruction and the stack pointer has risen. Two kinds of step need more proof than that:
+ * instruction and the stack pointer has risen by what that call pushed. Two kinds of step need more
+ * proof than that:
  *
  * - Assembly and JIT code have no unwind tables, or empty ones that ignore their pushes. Their rule
  *   is inferred from the code.
@@ -30,7 +31,7 @@ struct unwinder {
 	struct space *space;
 	const struct record_sample *sample;
 	uint64_t values[FRAME_VALUES];
-	uint32_t known; /* a bit for each value */
+	register_set known;
 
 	bool still;
 	bool inferred;
@@ -90,20 +91,20 @@ static bool evaluate(struct unwinder *unwinder, const struct frame_move *move, u
 static bool step_out(struct unwinder *unwinder, const struct frame_rule *rule)
 {
 	uint64_t saved[FRAME_SAVES_MAX] = { 0 }, *values = unwinder->values;
-	uint32_t known = unwinder->known & FRAME_PRESERVED;
+	register_set known = unwinder->known & FRAME_PRESERVED;
 
 	if (!evaluate(unwinder, &rule->cfa, &values[FRAME_CFA]))
 		return false;
 	values[FRAME_CFA] += rule->cfa_addend;
-	if (values[FRAME_CFA] <= values[RECORD_REGISTER_SP])
+	if (values[FRAME_CFA] < values[RECORD_REGISTER_SP] + FRAME_CALL_SIZE)
 		return false;
 
-	unwinder->known |= 1U << FRAME_CFA;
+	unwinder->known |= REGISTER_BIT(FRAME_CFA);
 	for (size_t i = 0; i < rule->n_saves; i++)
 		if (evaluate(unwinder, &rule->saves[i], &saved[i]))
-			known |= 1U << rule->saves[i].value;
+			known |= REGISTER_BIT(rule->saves[i].value);
 		else
-			known &= ~(1U << rule->saves[i].value);
+			known &= ~(REGISTER_BIT(rule->saves[i].value));
 	for (size_t i = 0; i < rule->n_saves; i++)
 		values[rule->saves[i].value] = saved[i];
 
@@ -144,12 +145,13 @@ static void find_frame_pointer(struct unwinder *unwinder, const struct function 
 
 	for (uint64_t at = sp + sizeof(word);
 	     at < sp + FRAME_SEARCHED_MAX && read_stack(unwinder, at, &word); at += sizeof(word)) {
-		const struct mapping *mapping = maps_find(unwinder->space->maps, word);
+		const struct mapping *mapping =
+			maps_find(unwinder->space->maps, word %= NATIVE_ADDRESS_LIMIT);
 
 		if (mapping && mapping->executable && (at + sizeof(word)) % 16 == 0 &&
 		    calls_may_lead(unwinder->space, word, function)) {
 			unwinder->values[RECORD_REGISTER_BP] = at - sizeof(word);
-			unwinder->known |= 1U << RECORD_REGISTER_BP;
+			unwinder->known |= REGISTER_BIT(RECORD_REGISTER_BP);
 			unwinder->inferred = true;
 			return;
 		}
@@ -177,7 +179,8 @@ static void walk(struct space *space, const struct record_sample *sample, bool s
 	struct unwinder unwinder = {
 		.space = space,
 		.sample = sample,
-		.known = still ? 1U << RECORD_REGISTER_SP : (1U << RECORD_REGISTERS) - 1,
+		.known = still ? REGISTER_BIT(RECORD_REGISTER_SP)
+		               : (REGISTER_BIT(RECORD_REGISTERS) - 1) & ~sample->unsaved,
 		.still = still,
 		.late_bytes = late_bytes,
 	};
@@ -227,7 +230,7 @@ static void walk(struct space *space, const struct record_sample *sample, bool s
 			break;
 
 		returns = rule.kind == FRAME_CALLED;
-		ip = unwinder.values[FRAME_RETURN_ADDRESS];
+		ip = unwinder.values[FRAME_RETURN_ADDRESS] % NATIVE_ADDRESS_LIMIT;
 	}
 
 	if (!ret->complete && ret->depth < STACK_FRAMES_MAX)

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "util/debuglink.h"
+#include "compat/linux.h"
 #include "util/fd.h"
 #include <elf.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -41,11 +40,7 @@ bool debuglink_path(const struct debuglink *link, const char *path, size_t place
 
 static int open_elf(int root_fd, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	CLEANUP(closep) int found = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	CLEANUP(closep) int found = compat_open_in_root(root_fd, path, O_PATH | O_CLOEXEC, true);
 	CLEANUP(closep) int fd = found < 0 ? -1 : fd_reopen_regular(found);
 	char magic[SELFMAG];
 

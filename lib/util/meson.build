@@ -10,5 +10,5 @@ sources = files(
   'radix.c',
   'text.c',
 )
-uses = []
+uses = ['compat']
 needs = [libm]

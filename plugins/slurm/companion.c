@@ -5,6 +5,7 @@
  * attach them, and stores their events in one log. Whatever fails here, the tasks go on.
  */
 
+#include "compat/linux.h"
 #include "deadline.h"
 #include "farewell.h"
 #include "insight/digest.h"
@@ -225,7 +226,7 @@ static void prepare_process(void)
 	struct rlimit files;
 	cpu_set_t all;
 
-	closefrom(COMPANION_FD + 1);
+	compat_close_from(COMPANION_FD + 1);
 	setlocale(LC_CTYPE, "");
 	memset(&all, 0xff, sizeof(all));
 	sched_setaffinity(0, sizeof(all), &all);

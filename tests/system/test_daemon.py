@@ -1,4 +1,5 @@
 """The main job through a real daemon: attach, watch, list, status, detach, and bad input."""
+import errno
 import json
 import os
 import pty
@@ -191,7 +192,8 @@ def test_without_a_daemon(command):
 
 
 def test_denied_sampling_is_explained(spawn, private_socket, target, job):
-    service = Service(spawn, private_socket.parent).start(target("without-perf", "-lseccomp"))
+    service = Service(spawn, private_socket.parent).start(
+        target("without", "-lseccomp"), errno.EACCES, "perf_event_open")
     assert_fails(phasectl("attach", job.pid), "perf_event_paranoid")
     assert service.jobs() == []
     service.stop()

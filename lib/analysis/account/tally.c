@@ -157,6 +157,9 @@ const struct event_counters *tally_add(struct tally *tally, const struct sample 
 	FOREACH(entry, tally->phases, PHASES_MAX)
 		if (entry->round == tally->round)
 			phase_end_round(tally, entry);
+
+	/* No code runs without cycles: the counters have been given up. */
+	counted &= tally->cycles < 0 || tally->latest.counts[tally->cycles] > 0;
 	return counted ? describe(tally, &tally->latest) : NULL;
 }
 

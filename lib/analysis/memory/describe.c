@@ -92,6 +92,10 @@ static void find_use(struct region *region, const struct extent *extent,
 		walk_add(&region->walk, touch->move);
 		lately += touch->serial >= recent_serial;
 		faults += touch->serial >= recent_serial && touch->kernel;
+
+		/* Of a store, Intel's CPUs tell only whether it hit L1. */
+		if (!touch->read)
+			continue;
 		timed += touch->latency_cycles > 0;
 		cycles += touch->latency_cycles;
 		located += touch->level != MEMORY_LEVEL_UNKNOWN;

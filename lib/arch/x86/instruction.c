@@ -351,3 +351,17 @@ bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *re
 	};
 	return true;
 }
+
+bool instruction_may_pause(const uint8_t *bytes, size_t size)
+{
+	return size > 0 && memmem(bytes, size, "\xf3\x90", 2);
+}
+
+/* REP, perhaps REX, and MOVS or STOS. */
+bool instruction_copies(const uint8_t *bytes, size_t size)
+{
+	size_t at = size > 2 && (bytes[1] & 0xf0) == 0x40 ? 2 : 1;
+
+	return size > at && bytes[0] == 0xf3 &&
+	       ((bytes[at] & ~1) == 0xa4 || (bytes[at] & ~1) == 0xaa);
+}

@@ -115,11 +115,12 @@ static json_t *lookup(const struct phased_event *event, const char *path)
 
 	while (json && *path) {
 		size_t length = strcspn(path, ".");
+		CLEANUP(freep) char *key = strndup(path, length);
 
 		if (json_is_array(json) && strspn(path, "0123456789") == length)
 			json = json_array_get(json, strtoull(path, NULL, 10));
 		else
-			json = json_object_getn(json, path, length);
+			json = json_object_get(json, key);
 		path += length + (path[length] == '.');
 	}
 	return json_is_null(json) ? NULL : json;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "kernel/advice/advice.h"
+#include "compat/linux.h"
 #include "kernel/advice/tier.h"
 #include "kernel/proc.h"
 #include "util/clock.h"
@@ -10,7 +11,6 @@
 #include <linux/mman.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -55,7 +55,7 @@ int advisee_init(struct advisee *advisee, pid_t pid, struct quota *quota, int ha
 		return advisee->proc_fd < 0 ? -ESRCH : r;
 
 	/* If files still open under the directory afterwards, the pidfd is of the same process. */
-	advisee->pidfd = pidfd_open(pid, 0);
+	advisee->pidfd = compat_pidfd_open(pid);
 	if (advisee->pidfd < 0)
 		return -errno;
 	advisee->pagemap_fd = openat(advisee->proc_fd, "pagemap", O_RDONLY | O_CLOEXEC);
@@ -157,7 +157,7 @@ static int advise(struct advisee *advisee, uint64_t start, uint64_t end, int adv
 
 	if (!quota_take(advisee->quota, end - start, clock_ns(CLOCK_MONOTONIC)))
 		return -EDQUOT;
-	if (process_madvise(advisee->pidfd, &range, 1, advice, 0) < 0)
+	if (compat_process_madvise(advisee->pidfd, &range, advice) < 0)
 		return errno == ENOMEM && advice != MADV_COLLAPSE ? -EFAULT : -errno;
 	return 0;
 }
@@ -283,7 +283,7 @@ static int probe(const struct advisee *advisee, enum action_kind action)
 		return (int)tier_move(advisee->pid, 0, 0, 0);
 	if (action == ACTION_KIND_DEMOTE && !tier_has_swap())
 		return -ENODEV;
-	if (process_madvise(advisee->pidfd, &(struct iovec){ 0 }, 1, advice, 0) < 0)
+	if (compat_process_madvise(advisee->pidfd, &(struct iovec){ 0 }, advice) < 0)
 		return errno == EINVAL ? -EOPNOTSUPP : -errno;
 	return 0;
 }

@@ -76,15 +76,16 @@ static int start_thread(struct adviser *adviser)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t all;
+	sigset_t all, before;
 	int r;
 
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	r = pthread_attr_setsigmask_np(&attributes, &all)
-	            ?: pthread_create(&thread, &attributes, run, adviser);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	r = pthread_create(&thread, &attributes, run, adviser);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	return -r;
 }

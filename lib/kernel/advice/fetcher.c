@@ -6,15 +6,14 @@
  */
 
 #include "kernel/advice/fetcher.h"
+#include "compat/linux.h"
 #include "kernel/cgroup.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <sched.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -70,8 +69,7 @@ static void end_child(struct fetcher *fetcher)
 	if (fetcher->pidfd < 0)
 		return;
 
-	pidfd_send_signal(fetcher->pidfd, SIGKILL, NULL, 0);
-	waitid(P_PIDFD, fetcher->pidfd, &(siginfo_t){ 0 }, WEXITED | __WALL);
+	compat_pidfd_end(fetcher->pidfd);
 	closep(&fetcher->pidfd);
 }
 
@@ -96,22 +94,15 @@ static bool drop_rights(const struct fetcher *fetcher)
 	       syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static int open_within(int root_fd, const char *path, int flags)
-{
-	struct open_how how = { .flags = flags, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
-
-	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-}
-
 /* Merely opening a device can act on it. */
 static int open_regular(int root_fd, const char *path)
 {
-	CLEANUP(closep) int fd = open_within(root_fd, path, O_PATH);
+	CLEANUP(closep) int fd = compat_open_in_root(root_fd, path, O_PATH, false);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
 		return -1;
-	return open_within(root_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	return compat_open_in_root(root_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, false);
 }
 
 static int64_t read_ahead(int root_fd, const struct fetch *fetch)
@@ -140,9 +131,10 @@ static int serve(void *context)
 	unsigned low = MIN(root_fd, socket_fd), high = MAX(root_fd, socket_fd);
 	struct fetch fetch;
 
-	if ((low > 0 && close_range(0, low - 1, 0) < 0) ||
-	    (low + 1 < high && close_range(low + 1, high - 1, 0) < 0) ||
-	    close_range(high + 1, ~0U, 0) < 0 || !drop_rights(birth->fetcher))
+	compat_close_range(0, low);
+	compat_close_range(low + 1, high);
+	compat_close_from(high + 1);
+	if (!drop_rights(birth->fetcher))
 		return EXIT_FAILURE;
 
 	prctl(PR_SET_NAME, "phased-fetch");

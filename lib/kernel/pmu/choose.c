@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #define NO_PMU "this machine has no PMU, as is usual in a virtual one"
+#define TICKLESS "sampling by frequency would bring the tick back to the nohz_full CPUs"
 
 struct search {
 	const struct machine *machine;
@@ -88,6 +89,11 @@ static int take_first(struct search *search, const char *demanded, const struct 
 	for (const struct choice *choice = search->choices.items; choice < end; choice++) {
 		if (demanded[0] && !streq(choice->source, demanded))
 			continue;
+		if (!demanded[0] && search->machine->tickless && choice->groups[0].rate_share > 0) {
+			if (!strstr(search->plan.reason, TICKLESS))
+				add_reason(&search->plan, NULL, TICKLESS);
+			continue;
+		}
 		r = try_choice(search, choice);
 		if (r >= 0) {
 			if (counters_error)
@@ -150,9 +156,6 @@ static int choose_memory(struct search *search, const char *demanded, struct err
 
 	plan_memory(search->machine, &search->wishes, &search->choices);
 	r = take_first(search, demanded, &choice);
-	if (r < 0 && streq(demanded, "decode"))
-		return error_set(error, r,
-		                 "addresses can be decoded only on x86-64; leave out --memory");
 	if (r < 0)
 		return error_set(error, r, "cannot sample memory with %s: %s; leave out --memory",
 		                 demanded, absent ?: explain(r));
@@ -194,6 +197,33 @@ int pmu_choose(const struct machine *machine, const struct job_options *options,
 		return r;
 	if (search->wishes.user_only)
 		add_reason(&search->plan, "time in the kernel", explain(-EACCES));
+	search->plan.user_only = search->wishes.user_only;
+	search->plan.code_on_probation = !options->code_source[0] && !options->events[0] &&
+	                                 !streq(search->plan.code, "clock");
+	search->plan.memory_on_probation =
+		!options->memory_source[0] && !streq(search->plan.memory, "decode");
 	*ret = search->plan;
+	return 0;
+}
+
+int pmu_plan_step_down(struct pmu_plan *plan, bool code)
+{
+	struct pmu_plan lower = *plan;
+
+	if (!(code ? plan->code_on_probation : plan->memory_on_probation))
+		return -EALREADY;
+	lower.n_groups = 0;
+	if (code) {
+		lower.groups[lower.n_groups++] = plan_timer(plan->user_only);
+		lower.code_on_probation = false;
+		text_copy(lower.code, sizeof(lower.code), "clock");
+	} else {
+		lower.memory_on_probation = false;
+		text_copy(lower.memory, sizeof(lower.memory), "decode");
+	}
+	FOREACH(group, plan->groups, plan->n_groups)
+		if (group->meaning.memory_only == code)
+			lower.groups[lower.n_groups++] = *group;
+	*plan = lower;
 	return 0;
 }

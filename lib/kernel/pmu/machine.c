@@ -6,6 +6,7 @@
 
 #include "kernel/pmu/machine.h"
 #include "util/fd.h"
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -127,9 +128,6 @@ void machine_read(const char *sysfs, struct machine *ret)
 	const struct dirent *entry;
 
 	*ret = (struct machine){ 0 };
-#ifdef __x86_64__
-	ret->decodes = true;
-#endif
 	while (directory && (entry = readdir(directory))) {
 		CLEANUP(closep)
 		int pmu_fd = openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC);
@@ -142,6 +140,15 @@ void machine_read(const char *sysfs, struct machine *ret)
 	/* A name has one encoding, and the kinds of core in a hybrid CPU would need one each. */
 	if (ret->n_cores == 1)
 		ret->conditional_branches = find_conditional_branches();
+}
+
+/* Without any such CPU it is missing, empty or "(null)". */
+bool machine_is_tickless(const char *path)
+{
+	char cpus[8];
+
+	return file_read_text(AT_FDCWD, path, cpus, sizeof(cpus)) > 0 &&
+	       isdigit((unsigned char)cpus[0]);
 }
 
 int encoding_from_name(const char *name, struct encoding *ret, struct error *error)

@@ -9,6 +9,7 @@
 #define MACHINE_CORES_MAX 3
 
 #define MACHINE_SYSFS "/sys/bus/event_source/devices"
+#define MACHINE_NOHZ_FULL "/sys/devices/system/cpu/nohz_full"
 
 /* The part of a perf_event_attr that says what to count. */
 struct encoding {
@@ -39,11 +40,14 @@ struct machine {
 	struct encoding conditional_branches;
 	struct encoding ibs;
 	struct encoding ibs_filtered; /* with swfilt, which lets it leave out the kernel */
-	bool decodes;                 /* this build recovers addresses from instructions */
+	bool tickless;                /* some CPUs are nohz_full */
 };
 
 /* Reads a tree like MACHINE_SYSFS, and asks libpfm4. What cannot be read counts as absent. */
 void machine_read(const char *sysfs, struct machine *ret);
+
+/* Reads a file like MACHINE_NOHZ_FULL. */
+bool machine_is_tickless(const char *path);
 
 /* Looks up any event that libpfm4 knows, hardware or software. */
 int encoding_from_name(const char *name, struct encoding *ret, struct error *error);

@@ -6,6 +6,8 @@
  * Where it can, a hardware event samples by frequency. The kernel then fits the period to the
  * program, which holds the cost whatever its rate of branches or misses. Each code sample reads its
  * group, whose time enabled tells the CPU time that the sample stands for.
+ *
+ * But one event with a frequency, of any process, starts the tick again on every nohz_full CPU.
  */
 
 #include "kernel/pmu/planner.h"
@@ -125,6 +127,8 @@ static struct pmu_group hardware_leader(const struct machine *machine, const str
 
 	if (leader == LEADER_CYCLES) {
 		encoding = cycles;
+		if (machine->tickless)
+			group = (struct pmu_group){ .events_per_s = CYCLES_PER_S };
 	} else if (stack && core->brs.known) {
 		encoding = core->brs;
 		filter = PERF_SAMPLE_BRANCH_ANY;
@@ -227,7 +231,8 @@ void plan_code(const struct machine *machine, const struct wishes *wishes, struc
 }
 
 /* Where a core offers the auxiliary event, loads tell their data source only in its group. */
-static void add_pebs_group(struct choice *choice, struct encoding aux, struct encoding event)
+static struct pmu_group *add_pebs_group(struct choice *choice, struct encoding aux,
+                                        struct encoding event)
 {
 	struct pmu_group *group = &choice->groups[choice->n_groups++];
 
@@ -236,6 +241,7 @@ static void add_pebs_group(struct choice *choice, struct encoding aux, struct en
 		add_event(group, aux, true);
 	add_event(group, event, true)->precise_ip = PEBS_PRECISION;
 	set_sampler(group, SAMPLE_MEMORY);
+	return group;
 }
 
 static void add_pebs_choice(const struct machine *machine, bool stores, struct choices *choices)
@@ -248,7 +254,8 @@ static void add_pebs_choice(const struct machine *machine, bool stores, struct c
 		if (core->loads.known)
 			add_pebs_group(choice, core->loads_aux, core->loads);
 		if (core->loads.known && core->stores.known && stores)
-			add_pebs_group(choice, (struct encoding){ 0 }, core->stores);
+			add_pebs_group(choice, (struct encoding){ 0 }, core->stores)
+				->meaning.stores = true;
 	}
 	if (choice->n_groups == 0)
 		choices->count--;
@@ -278,7 +285,6 @@ void plan_memory(const struct machine *machine, const struct wishes *wishes, str
 		add_ibs_choice(machine->ibs, false, "ibs for one thread", ret);
 	if (machine->ibs.known && wishes->allow_system_wide)
 		add_ibs_choice(machine->ibs, false, "ibs for each CPU", ret)->system_wide = true;
-	if (machine->decodes)
-		add_choice(ret, "decode", "decode");
+	add_choice(ret, "decode", "decode");
 	add_choice(ret, "none", "none");
 }

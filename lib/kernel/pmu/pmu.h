@@ -41,6 +41,11 @@ struct pmu_plan {
 	char code[16];    /* branch, cycles or clock */
 	char memory[16];  /* pebs, ibs, decode or none */
 	char reason[384]; /* why no better source is in use, or empty */
+	bool user_only;
+
+	/* It is from hardware, and phased's own choice: it may be given up. */
+	bool code_on_probation;
+	bool memory_on_probation;
 };
 
 /*
@@ -49,6 +54,9 @@ struct pmu_plan {
  */
 int pmu_select(const struct job_options *options, bool allow_system_wide, struct pmu_plan *ret,
                struct error *error);
+
+/* Puts the timer in the place of the code source, or decoding in that of the memory source. */
+int pmu_plan_step_down(struct pmu_plan *plan, bool code);
 
 /* Whether the plan is the timer alone, which a BPF program can serve as well as a perf ring. */
 static inline bool pmu_plan_is_timer(const struct pmu_plan *plan)

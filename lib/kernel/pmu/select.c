@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "kernel/attr.h"
 #include "kernel/pmu/choose.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -53,6 +54,7 @@ static int try_on_this_thread(struct trial *trial, const struct pmu_group *group
 		long fd;
 
 		attr.disabled = i == 0;
+		attr_limit_rate(&attr);
 		fd = syscall(SYS_perf_event_open, &attr, group->system_wide ? -1 : 0,
 		             group->system_wide ? sched_getcpu() : -1, i == 0 ? -1 : opened.fds[0],
 		             PERF_FLAG_FD_CLOEXEC);
@@ -61,7 +63,7 @@ static int try_on_this_thread(struct trial *trial, const struct pmu_group *group
 		opened.fds[opened.count++] = (int)fd;
 	}
 
-	/* This thread may be on the other kind of core. */
+	/* This thread may be on the other kind of core. What is not tried here is on probation. */
 	if (!(group->events[0].read_format & PERF_FORMAT_GROUP) || group->meaning.some_cpus)
 		return 0;
 	return check_counting(opened.fds[0]);
@@ -74,5 +76,6 @@ int pmu_select(const struct job_options *options, bool allow_system_wide, struct
 	struct machine machine;
 
 	machine_read(MACHINE_SYSFS, &machine);
+	machine.tickless = machine_is_tickless(MACHINE_NOHZ_FULL);
 	return pmu_choose(&machine, options, allow_system_wide, &trial, ret, error);
 }

@@ -21,7 +21,7 @@
 	(sizeof(struct perf_event_header) + \
 	 (4 + __builtin_popcountll(PERF_USER_REGISTERS)) * sizeof(uint64_t))
 
-#define MARKER_RING_SIZE (32 * KIB)
+#define MARKER_RING_SIZE (PERF_ARCH_NATIVE == PERF_ARCH_ARM64 ? 64 * KIB : 32 * KIB)
 _Static_assert(MARKER_HITS_MAX < MARKER_RING_SIZE / HIT_SIZE, "hits could be lost");
 
 struct marker {
@@ -65,11 +65,16 @@ static void marker_collect(struct breakpoints *breakpoints, struct marker *marke
 	struct perf_decoded decoded;
 
 	while (marker->ring.page && intake_read(breakpoints->intake, &marker->ring, &decoded)) {
+		if (decoded.record.type == RECORD_FORK || decoded.record.type == RECORD_EXIT)
+			continue;
+
 		/* Our own ids: those in a record are the opener's, or -1 late in an exit. */
 		decoded.record.pid = marker->request.pid;
 		decoded.record.tid = marker->request.tid;
 		queue_add(&breakpoints->intake->queue, &decoded.record);
 	}
+	if (marker->ring.outlived)
+		marker_close(breakpoints, marker);
 }
 
 void breakpoints_collect(struct breakpoints *breakpoints)
@@ -165,7 +170,7 @@ int breakpoints_extend(struct breakpoints *breakpoints, uint64_t id, uint32_t hi
 	uint64_t limit;
 	int r;
 
-	if (!marker)
+	if (!marker || marker->ring.outlived)
 		return -ESRCH;
 	if (!hits_are_valid(hits))
 		return -EINVAL;
@@ -180,6 +185,8 @@ int breakpoints_extend(struct breakpoints *breakpoints, uint64_t id, uint32_t hi
 		return 0;
 
 	marker_collect(breakpoints, marker);
+	if (marker->ring.outlived)
+		return -ESRCH;
 	marker_close(breakpoints, marker);
 	r = marker_open(breakpoints, marker, hits);
 	return r < 0 ? r : 1;

@@ -13,7 +13,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Static_assert(WIRE_REGISTERS == RECORD_REGISTERS, "a record borrows the registers in the ring");
+_Static_assert(PERF_ARCH_NATIVE != PERF_ARCH_X86_64 || WIRE_REGISTERS == RECORD_REGISTERS,
+               "a record borrows the registers in the ring");
 
 static size_t producer_size(void)
 {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "source/live/intake.h"
 #include "util/clock.h"
+#include "util/fd.h"
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -35,14 +36,30 @@ int intake_note_shortage(struct intake *intake, int result)
 	return result;
 }
 
+FILE *intake_open_proc(struct intake *intake, pid_t pid, enum proc_file which)
+{
+	struct handle_request request = {
+		.kind = HANDLE_PROC, .pid = pid, .tid = pid, .file = which
+	};
+	CLEANUP(closep) int fd = pid > 0 ? handle_open_fd(intake->provider, &request) : -1;
+	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+
+	if (file)
+		TAKE_FD(fd);
+	return file;
+}
+
 bool intake_read(struct intake *intake, struct ring *ring, struct perf_decoded *ret)
 {
 	const void *bytes;
 
-	while ((bytes = ring_next(ring, intake->scratch)))
-		if (perf_decode(intake->decoder, bytes, ret) == 0 && ret->kind != PERF_KIND_OTHER) {
-			ret->record.time_ns += intake->sources.clock_offset_ns;
-			return true;
-		}
+	while (!ring->outlived && (bytes = ring_next(ring, intake->scratch))) {
+		if (perf_decode(intake->decoder, bytes, ret) < 0 || ret->kind == PERF_KIND_OTHER ||
+		    ret->kind == PERF_KIND_NAME)
+			continue;
+		ret->record.time_ns += intake->sources.clock_offset_ns;
+		ring->outlived = ret->kind == PERF_KIND_RECORD && ret->record.type == RECORD_EXEC;
+		return !ring->outlived;
+	}
 	return false;
 }

@@ -7,6 +7,7 @@
 #include "kernel/ring.h"
 #include "source/live/queue.h"
 #include "source/perf/decoder.h"
+#include <stdio.h>
 
 /* Why a descriptor is polled. Its pid or tid stands beside this in the epoll data. */
 enum wake {
@@ -34,5 +35,8 @@ int intake_bind(struct intake *intake, int fd, int layout, uint64_t marker, uint
  */
 int intake_note_shortage(struct intake *intake, int result);
 
-/* Decodes a ring's next record. False at its end. */
+/* NULL where it cannot be had. */
+FILE *intake_open_proc(struct intake *intake, pid_t pid, enum proc_file which);
+
+/* Decodes a ring's next record. False at its end, which an exec is for good. */
 bool intake_read(struct intake *intake, struct ring *ring, struct perf_decoded *ret);

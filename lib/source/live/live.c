@@ -14,6 +14,7 @@
 #include "source/live/census.h"
 #include "source/live/cores.h"
 #include "source/live/feed.h"
+#include "source/live/probation.h"
 #include "source/live/tree.h"
 #include "util/clock.h"
 #include "util/fd.h"
@@ -68,6 +69,7 @@ struct live {
 	struct breakpoints breakpoints;
 	struct tree tree;
 	struct cores cores;
+	struct probation probation;
 	int timer_fd;
 	uint64_t start_ns;
 
@@ -138,6 +140,8 @@ static int open_sources(struct live *live, struct error *error)
 	if (r < 0)
 		return error_set(error, r, "cannot open a source of samples: %m");
 	live->intake.sources = reply.sources;
+	probation_init(&live->probation, reply.sources.plan.code_on_probation,
+	               reply.sources.plan.memory_on_probation);
 
 	r = perf_decoder_new(PERF_ARCH_NATIVE, &live->intake.decoder);
 	if (r == 0)
@@ -223,6 +227,7 @@ void live_free(struct live *live)
 	live_release(live);
 	feed_done(&live->feed);
 	cores_done(&live->cores);
+	probation_done(&live->probation);
 	map_done(&live->delivered);
 	queue_done(&live->intake.queue);
 	perf_decoder_free(live->intake.decoder);
@@ -405,6 +410,8 @@ static void deliver(void *context, const struct record *record)
 			deliver_unannounced(live, *record);
 		return;
 	}
+	if (live->samplers.sampling && samplers_has(&live->samplers, record->tid))
+		probation_take(&live->probation, record, live->samplers.period_ns);
 	if (begins || ends)
 		breakpoints_clear_process(&live->breakpoints, record->pid);
 	if (ends)
@@ -412,6 +419,32 @@ static void deliver(void *context, const struct record *record)
 	live->sink->take(live->sink->context, record);
 	if (record->type == RECORD_SAMPLE && cores_read_affinity(&live->cores, record, &affinity))
 		live->sink->take(live->sink->context, &affinity);
+}
+
+static void judge_sources(struct live *live, uint64_t now_ns)
+{
+	struct handle_provider *provider = live->intake.provider;
+	CLEANUP(fclosep)
+	FILE *maps = intake_open_proc(&live->intake, live->probation.pid, PROC_FILE_MAPS);
+	struct record record = { RECORD_FAULT, now_ns,
+		                 .fault.fault = probation_judge(&live->probation, maps) };
+	struct handle_request request = {
+		.kind = HANDLE_STEP_DOWN,
+		.wants = source_fault_is_of_code(record.fault.fault) ? STEP_DOWN_CODE : 0,
+	};
+	struct handle_reply reply;
+	bool stacks = live->samplers.stacks;
+
+	if (!record.fault.fault || provider->open(provider, &request, &reply) < 0)
+		return;
+	live->intake.sources = reply.sources;
+	samplers_change_plan(&live->samplers);
+	record.fault.through_bpf = !live->samplers.sampling;
+	if (record.fault.through_bpf) {
+		live->feed.shared->stacks = stacks;
+		draw_period(live);
+	}
+	queue_add(&live->intake.queue, &record);
 }
 
 uint64_t live_drain(struct live *live, const struct record_sink *sink)
@@ -438,6 +471,10 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		else if (wake->data.u64 >> 32 == WAKE_THREAD && wake->events & EPOLLHUP)
 			tree_thread_hung_up(&live->tree, id, now_ns);
 	}
+	if (probation_is_due(&live->probation))
+		judge_sources(live, now_ns);
+	for (pid_t tid; (tid = samplers_next_outlived(&live->samplers));)
+		tree_thread_hung_up(&live->tree, tid, now_ns);
 	live->next_drain_ns =
 		MIN(live->next_meter_ns, now_ns + (bpf ? METER_SLOW_NS : FORK_LATENCY_NS));
 	if (tree_settle(&live->tree, now_ns))

@@ -94,16 +94,10 @@ static void read_nodes(FILE *file, struct survey *survey)
 static void read_file(struct intake *intake, pid_t pid, enum proc_file which,
                       void (*parse)(FILE *, struct survey *), struct survey *survey)
 {
-	struct handle_request request = {
-		.kind = HANDLE_PROC, .pid = pid, .tid = pid, .file = which
-	};
-	CLEANUP(closep) int fd = handle_open_fd(intake->provider, &request);
-	CLEANUP(fclosep) FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+	CLEANUP(fclosep) FILE *file = intake_open_proc(intake, pid, which);
 
-	if (!file)
-		return;
-	TAKE_FD(fd);
-	parse(file, survey);
+	if (file)
+		parse(file, survey);
 }
 
 void resident_survey(struct intake *intake, pid_t pid, uint64_t now_ns)

@@ -21,6 +21,7 @@
 #define MEDIUM_RINGS 32
 #define MEDIUM_RING_SIZE (16 * KIB)
 #define SMALL_RING_SIZE (4 * KIB) /* with its header page, a thousand fit in the default limit */
+#define BRANCHES_SCALE 4          /* a sample with 32 branches takes a kilobyte */
 #define STACK_RINGS 4
 #define FIRST_STACK_RING_SIZE (2 * MIB) /* 128 stacks; the others hold a quarter of that */
 #define SWITCH_RECORDS_SIZE 128         /* a switch out and back in, with a report of a loss */
@@ -57,37 +58,46 @@ static const struct pmu_plan *plan_of(const struct samplers *samplers)
 	return &samplers->intake->sources.plan;
 }
 
-int samplers_init(struct samplers *samplers, struct intake *intake, uint64_t period_ns)
+static int take_plan(struct samplers *samplers)
 {
-	const struct pmu_plan *plan = &intake->sources.plan;
-	struct perf_event_attr attr = attr_mappings();
+	struct intake *intake = samplers->intake;
+	const struct pmu_plan *plan = plan_of(samplers);
+	struct perf_event_attr attr;
 
-	*samplers = (struct samplers){
-		.intake = intake,
-		.sampling = !intake->sources.bpf || !pmu_plan_is_timer(plan),
-		.mappings_layout = perf_decoder_add(intake->decoder, &attr, NULL),
-		.by_tid = MAP_OF(struct sampler),
-		.period_ns = period_ns,
-	};
+	samplers->sampling = !intake->sources.bpf || !pmu_plan_is_timer(plan);
 	for (size_t i = 0; i < plan->n_groups; i++)
 		for (int stacks = 0; stacks < 2; stacks++) {
 			const struct pmu_group *group = &plan->groups[i];
 			int layout;
 
-			attr = attr_sampler(&intake->sources, i, group->sampler, period_ns,
-			                    stacks ? SAMPLER_STACKS : 0);
+			attr = attr_sampler(&intake->sources, i, group->sampler,
+			                    samplers->period_ns, stacks ? SAMPLER_STACKS : 0);
 			layout = perf_decoder_add(intake->decoder, &attr, &group->meaning);
 			if (layout < 0)
 				return layout;
 			samplers->layouts[i][stacks] = layout;
 		}
-	return MIN(samplers->mappings_layout, 0);
+	return 0;
+}
+
+int samplers_init(struct samplers *samplers, struct intake *intake, uint64_t period_ns)
+{
+	struct perf_event_attr attr = attr_mappings();
+
+	*samplers = (struct samplers){
+		.intake = intake,
+		.mappings_layout = perf_decoder_add(intake->decoder, &attr, NULL),
+		.by_tid = MAP_OF(struct sampler),
+		.period_ns = period_ns,
+	};
+	return MIN(samplers->mappings_layout, 0) ?: take_plan(samplers);
 }
 
 static void sampler_close(struct samplers *samplers, struct sampler *sampler)
 {
-	FOREACH(id, sampler->ids, plan_of(samplers)->n_groups)
-		perf_decoder_unbind(samplers->intake->decoder, *id);
+	FOREACH(id, sampler->ids, ELEMENTSOF(sampler->ids))
+		if (*id != 0)
+			perf_decoder_unbind(samplers->intake->decoder, *id);
 	ring_unmap(&sampler->ring);
 	FOREACH(fd, sampler->fds, sampler->n_fds)
 		closep(fd);
@@ -103,11 +113,15 @@ void samplers_done(struct samplers *samplers)
 	map_done(&samplers->by_tid);
 	queue_done(&samplers->forks);
 	pids_done(&samplers->lively);
+	pids_done(&samplers->outlived);
 }
 
 static int sampler_map(struct samplers *samplers, struct sampler *sampler)
 {
-	size_t size = SMALL_RING_SIZE, least = SMALL_RING_SIZE;
+	bool branches =
+		plan_of(samplers)->groups[0].events[0].sample_type & PERF_SAMPLE_BRANCH_STACK;
+	size_t scale = branches ? BRANCHES_SCALE : 1;
+	size_t size = scale * SMALL_RING_SIZE, least = size;
 	int r;
 
 	if (has_stacks(sampler)) {
@@ -117,7 +131,7 @@ static int sampler_map(struct samplers *samplers, struct sampler *sampler)
 		size = ROOMY_RING_SIZE;
 		least = sampler->outgrown ? size : least;
 	} else if (samplers->by_tid.count <= MEDIUM_RINGS) {
-		size = MEDIUM_RING_SIZE;
+		size = scale * MEDIUM_RING_SIZE;
 	}
 	do
 		r = ring_map(&sampler->ring, sampler->ring_fd, size);
@@ -240,6 +254,7 @@ static void sampler_collect(struct samplers *samplers, struct sampler *sampler)
 {
 	struct intake *intake = samplers->intake;
 	size_t room = ring_room(&sampler->ring);
+	bool was_outlived = sampler->ring.outlived;
 	struct perf_decoded decoded;
 	struct record *record = &decoded.record;
 
@@ -263,6 +278,8 @@ static void sampler_collect(struct samplers *samplers, struct sampler *sampler)
 		if (record->type != RECORD_GAP || samplers->sampling)
 			queue_add(&intake->queue, record);
 	}
+	if (sampler->ring.outlived && !was_outlived)
+		pids_add(&samplers->outlived, sampler->tid);
 	sampler->outgrown |= room <= sampler->ring.size / 2;
 
 	/* The kernel tells of a loss only with its next record, which may be too late. */
@@ -283,6 +300,18 @@ pid_t samplers_remove(struct samplers *samplers, pid_t tid)
 	sampler_close(samplers, sampler);
 	map_remove(&samplers->by_tid, tid);
 	return pid;
+}
+
+pid_t samplers_next_outlived(struct samplers *samplers)
+{
+	while (samplers->outlived.count > 0) {
+		pid_t tid = samplers->outlived.items[--samplers->outlived.count];
+		const struct sampler *sampler = map_find(&samplers->by_tid, tid);
+
+		if (sampler && sampler->ring.outlived)
+			return tid;
+	}
+	return 0;
 }
 
 void samplers_remove_process(struct samplers *samplers, pid_t pid)
@@ -309,7 +338,11 @@ void samplers_set_period(struct samplers *samplers, uint64_t period_ns)
 		FOREACH(group, plan->groups, plan->n_groups) {
 			uint64_t period = pmu_group_period(group, 1e9 / (double)period_ns);
 
-			ioctl(fds[group->sampler], PERF_EVENT_IOC_PERIOD, &period);
+			/* A frequency may be above the kernel's limit. Each sample tells its own
+			 * time. */
+			while (ioctl(fds[group->sampler], PERF_EVENT_IOC_PERIOD, &period) < 0 &&
+			       errno == EINVAL && group->events[group->sampler].freq && period > 1)
+				period /= 2;
 			fds += group->n_events;
 		}
 	}
@@ -329,14 +362,14 @@ static bool sampler_has_hung_up(const struct sampler *sampler)
 {
 	struct pollfd ring = { .fd = sampler->ring_fd };
 
-	return poll(&ring, 1, 0) > 0;
+	return sampler->ring.outlived || poll(&ring, 1, 0) > 0;
 }
 
 /*
  * The old events go only once the new ones are there, and stay if they have hung up: that tells of
  * an exec, which the new ones have missed.
  */
-static void sampler_reopen(struct samplers *samplers, struct sampler *sampler, uint32_t wants)
+static bool sampler_reopen(struct samplers *samplers, struct sampler *sampler, uint32_t wants)
 {
 	struct sampler fresh = { .pid = sampler->pid,
 		                 .tid = sampler->tid,
@@ -347,13 +380,13 @@ static void sampler_reopen(struct samplers *samplers, struct sampler *sampler, u
 		if (wants & SAMPLER_STACKS && samplers->n_with_stacks == 0)
 			intake_note_shortage(samplers->intake, r);
 		sampler->refused = true;
-		return;
-	}
-	if (sampler_has_hung_up(sampler)) {
-		sampler_close(samplers, &fresh);
-		return;
+		return false;
 	}
 	sampler_collect(samplers, sampler);
+	if (sampler_has_hung_up(sampler)) {
+		sampler_close(samplers, &fresh);
+		return false;
+	}
 	if ((wants ^ sampler->wants) & SAMPLER_SWITCHES)
 		switches_suspend(&sampler->switches, sampler->pid, sampler->tid,
 		                 &samplers->intake->queue);
@@ -363,6 +396,21 @@ static void sampler_reopen(struct samplers *samplers, struct sampler *sampler, u
 	fresh.switches = sampler->switches;
 	fresh.switches.blind = !(wants & SAMPLER_SWITCHES);
 	*sampler = fresh;
+	return true;
+}
+
+int samplers_change_plan(struct samplers *samplers)
+{
+	int r = take_plan(samplers);
+
+	samplers->stacks &= samplers->sampling;
+	MAP_FOREACH(struct sampler, sampler, &samplers->by_tid)
+		if (r < 0 ||
+		    !sampler_reopen(samplers, sampler, sampler->wants & SAMPLER_SWITCHES)) {
+			sampler->ring.outlived = true;
+			pids_add(&samplers->outlived, sampler->tid);
+		}
+	return r;
 }
 
 static void sampler_tend(struct samplers *samplers, struct sampler *sampler, uint64_t now_ns)

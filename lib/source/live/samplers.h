@@ -19,6 +19,7 @@ struct samplers {
 	int mappings_layout;
 	struct map by_tid;
 	struct pids lively; /* the threads that are looked at between sweeps */
+	struct pids outlived;
 	uint64_t next_sweep_ns;
 	uint64_t period_ns;
 	bool stacks;
@@ -38,6 +39,13 @@ int samplers_add(struct samplers *samplers, pid_t pid, pid_t tid);
 /* These queue what is left in the rings. Returns the thread's process, or 0 if it had no ring. */
 pid_t samplers_remove(struct samplers *samplers, pid_t tid);
 void samplers_remove_process(struct samplers *samplers, pid_t pid);
+
+/* A thread whose exec has shown as a record, where it would else have hung up its ring; or 0. */
+pid_t samplers_next_outlived(struct samplers *samplers);
+
+/* Opens every thread's events anew, by the plan as it is now. One for which that fails is outlived.
+ */
+int samplers_change_plan(struct samplers *samplers);
 
 void samplers_set_period(struct samplers *samplers, uint64_t period_ns);
 

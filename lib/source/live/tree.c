@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Every member has a pidfd, so its end is never missed, whatever records are lost.
+ * Every member has a pidfd, so its end is never missed, whatever records are lost. Before Linux 5.3
+ * there are none, and each drain looks in /proc.
  *
  * With BPF, the kernel follows forks and execs by itself and reports them. Without, a fork is a
  * record in the parent's ring, and the child is sampled from when we have read that. An exec, also
@@ -16,13 +17,13 @@
  */
 
 #include "source/live/tree.h"
+#include "compat/linux.h"
 #include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 #define MEMBERS_MAX 4096
@@ -90,14 +91,14 @@ static int member_add(struct tree *tree, pid_t pid, pid_t ppid)
 
 	if (tree->members.count >= MEMBERS_MAX)
 		return -E2BIG;
-	pidfd = pidfd_open(pid, 0);
+	pidfd = compat_pidfd_open(pid);
 
 	/* Kernels differ in how they say that it is gone. Its stand-in is readable from the start.
 	 */
 	if (pidfd < 0 && (errno == ESRCH || errno == ENOENT || errno == EINVAL))
 		pidfd = eventfd(1, EFD_CLOEXEC);
 	r = pidfd < 0 ? -errno : intake_poll(tree->intake, pidfd, EPOLLIN, WAKE_PROCESS, pid);
-	if (r < 0)
+	if (r < 0 && r != -ENOSYS)
 		return intake_note_shortage(tree->intake, r);
 
 	map_remove(&tree->pending, pid);
@@ -448,20 +449,34 @@ static bool look_for_exec(struct tree *tree, pid_t pid, uint64_t now_ns)
 	return false;
 }
 
+static void end_those_without_pidfd(struct tree *tree, uint64_t now_ns)
+{
+	CLEANUP(pids_done) struct pids ended = { 0 };
+
+	MAP_FOREACH(struct member, member, &tree->members)
+		if (member->pidfd < 0 && proc_live_thread((pid_t)map_key(member)) == -ESRCH)
+			pids_add(&ended, (pid_t)map_key(member));
+	FOREACH(pid, ended.items, ended.count)
+		tree_process_ended(tree, *pid, now_ns);
+}
+
 bool tree_settle(struct tree *tree, uint64_t now_ns)
 {
 	CLEANUP(pids_done) struct pids suspects = { 0 };
 	bool loading = false;
 
 	queue_deliver(&tree->samplers->forks, now_ns, &(struct record_sink){ take_fork, tree });
+	end_those_without_pidfd(tree, now_ns);
 	promote_those_that_matter(tree, now_ns);
 	if (tree->intake->sources.bpf)
 		return false;
 
 	endings_watch(&tree->endings, &tree->members, now_ns);
-	MAP_FOREACH(struct member, member, &tree->members)
+	MAP_FOREACH(struct member, member, &tree->members) {
 		if (member->may_have_execd)
 			pids_add(&suspects, (pid_t)map_key(member));
+		loading |= member->held && tree->intake->sources.outlive_exec;
+	}
 	FOREACH(pid, suspects.items, suspects.count)
 		loading |= look_for_exec(tree, *pid, now_ns);
 	return loading;

@@ -8,17 +8,17 @@
 #include "source/perf/sample.h"
 #include "util/hash.h"
 
-/* Of Linux 6.8: one more word for each branch, after all the branches. */
-#define BRANCH_COUNTERS (UINT64_C(1) << 19)
-
 /* Threads come and go. Forgetting every stream costs each the counts of one sample. */
 #define STREAMS_MAX 16384
+
+/* bx and r12 to r15, which perf_get_regs_user() gives as -1 for an NMI in the kernel. */
+#define X86_UNSAVED_IN_NMI 0xf008U
 
 #define X86_REGISTER_IP 8
 #define ARM64_REGISTER_PC 32
 
-/* perf's number for each register of a record. */
-static const uint8_t x86_registers[RECORD_REGISTERS] = {
+/* perf's number for each register of a record. On arm64 they are the same. */
+static const uint8_t x86_registers[] = {
 	0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23,
 };
 
@@ -129,7 +129,7 @@ static void read_branches(struct sample_reader *reader, uint64_t type, struct cu
 		reader->branches[i].to = user_address(reader, cursor_u64(body));
 		cursor_u64(body);
 	}
-	if (type & BRANCH_COUNTERS)
+	if (type & PERF_SAMPLE_BRANCH_COUNTERS)
 		cursor_take(body, count, sizeof(uint64_t));
 	sample->branches = reader->branches;
 	sample->n_branches = count;
@@ -146,13 +146,14 @@ struct register_places register_places_of(enum perf_arch arch, uint64_t mask)
 
 	if (arch == PERF_ARCH_ARM64)
 		places.ip = place_in(mask, ARM64_REGISTER_PC);
-	if (arch != PERF_ARCH_X86_64)
-		return places;
+	if (arch == PERF_ARCH_X86_64)
+		places.ip = place_in(mask, X86_REGISTER_IP);
 
-	places.ip = place_in(mask, X86_REGISTER_IP);
-	places.has_general = places.ip >= 0;
+	places.has_general = places.ip >= 0 && arch == PERF_ARCH_NATIVE;
 	for (size_t i = 0; i < RECORD_REGISTERS; i++) {
-		int place = place_in(mask, x86_registers[i]);
+		int place = place_in(mask, PERF_ARCH_NATIVE == PERF_ARCH_X86_64
+		                                   ? x86_registers[i % ELEMENTSOF(x86_registers)]
+		                                   : (int)i);
 
 		places.has_general &= place >= 0;
 		places.general[i] = place;
@@ -233,7 +234,7 @@ static enum memory_level level_of(union perf_mem_data_src source)
 static void read_access(const struct sample_reader *reader, uint64_t type, uint64_t address,
                         struct cursor *body, struct record_sample *sample)
 {
-	uint64_t weight = word_if(body, type & PERF_SAMPLE_WEIGHT_TYPE);
+	uint64_t weight = word_if(body, type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
 	union perf_mem_data_src source = { .val = word_if(body, type & PERF_SAMPLE_DATA_SRC) };
 
 	if (!address || !(source.mem_op & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE)))
@@ -299,6 +300,10 @@ void sample_read(struct sample_reader *reader, const struct perf_layout *layout,
 		sample->period_ns = clock_period_ns(attr, period);
 	sample->memory_only = layout->meaning.memory_only;
 	sample->kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+
+	sample->store |= sample->has_address && layout->meaning.stores;
+	if (sample->kernel && reader->arch == PERF_ARCH_X86_64 && attr->type != PERF_TYPE_SOFTWARE)
+		sample->unsaved = X86_UNSAVED_IN_NMI;
 
 	/* An access belongs to the precise ip, and the registers to the later interrupt. */
 	ip = sample->kernel ? 0 : user_address(reader, decoded->raw_ip);

@@ -215,6 +215,8 @@ START_TEST(hardware_tells_latency_and_level)
 
 	ck_assert_double_ge(result.recall, 0.95);
 	ck_assert_double_eq(table->loads->latency_cycles, 300);
+	FOREACH(region, result.prediction.regions, result.prediction.n_regions)
+		ck_assert(!region->loads == !(region->access & REGION_ACCESS_READ));
 	ck_assert_double_eq(table->loads->ram_share, 1);
 	ck_assert_double_eq(stage_region_at(&result, 30)->loads->ram_share, 0);
 }

@@ -118,7 +118,7 @@ static int open_group(struct trial *trial, const struct pmu_group *group)
 
 int fake_choose(struct fake *fake, struct pmu_plan *ret, struct error *error)
 {
-	char root[] = "/tmp/phased-sysfs-XXXXXX";
+	char root[] = "/tmp/phased-sysfs-XXXXXX", text[64];
 	struct machine machine;
 
 	ck_assert_ptr_nonnull(mkdtemp(root));
@@ -127,6 +127,10 @@ int fake_choose(struct fake *fake, struct pmu_plan *ret, struct error *error)
 	if (machines[fake->cpu].libpfm_name)
 		setenv("LIBPFM_FORCE_PMU", machines[fake->cpu].libpfm_name, true);
 	machine_read(root, &machine);
+	snprintf(text, sizeof(text), "nohz_full %s", fake->nohz_full ?: "(null)");
+	write_file(root, text);
+	snprintf(text, sizeof(text), "%s/nohz_full", root);
+	machine.tickless = machine_is_tickless(text);
 	nftw(root, remove_entry, 4, FTW_DEPTH);
 
 	fake->trial.run = open_group;

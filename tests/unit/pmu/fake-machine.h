@@ -21,6 +21,7 @@ struct fake {
 	bool allow_system_wide;
 
 	int paranoid;
+	const char *nohz_full; /* what that file holds */
 	bool ibs_needs_cpu;
 	size_t group_size_max;
 	int stack_error; /* what opening each of these gives */

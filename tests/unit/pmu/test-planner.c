@@ -278,8 +278,47 @@ START_TEST(what_the_user_demands_is_never_replaced)
 }
 END_TEST
 
+START_TEST(tickless_cpus_get_no_frequency_unless_it_is_demanded)
+{
+	struct fake fake = { .cpu = _i ? FAKE_ZEN_4 : FAKE_ICE_LAKE, .nohz_full = "2-63" };
+	struct pmu_plan plan = choose(&fake);
+
+	ck_assert_str_eq(plan.code, "cycles");
+	ck_assert_str_eq(plan.memory, _i ? "ibs" : "decode");
+	ck_assert_ptr_nonnull(strstr(plan.reason, "nohz_full"));
+	for (size_t i = 0; i < plan.n_groups; i++)
+		ck_assert(!sampler(&plan, i)->freq);
+
+	strcpy(fake.options.code_source, "branch");
+	plan = choose(&fake);
+	ck_assert_str_eq(plan.code, "branch");
+}
+END_TEST
+
+START_TEST(only_what_phased_chose_can_be_given_up)
+{
+	struct fake fake = { .cpu = FAKE_ALDER_LAKE };
+	struct pmu_plan plan = choose(&fake);
+
+	ck_assert(!plan.groups[4].meaning.stores && plan.groups[5].meaning.stores);
+	ck_assert_int_eq(pmu_plan_step_down(&plan, true), 0);
+	ck_assert_str_eq(plan.code, "clock");
+	ck_assert_uint_eq(plan.n_groups, 5);
+	ck_assert_int_eq(pmu_plan_step_down(&plan, false), 0);
+	ck_assert(pmu_plan_is_timer(&plan));
+	ck_assert_int_eq(pmu_plan_step_down(&plan, true), -EALREADY);
+
+	fake.options = (struct job_options){ .code_source = "cycles", .memory_source = "pebs" };
+	plan = choose(&fake);
+	ck_assert_int_eq(pmu_plan_step_down(&plan, true), -EALREADY);
+	ck_assert_int_eq(pmu_plan_step_down(&plan, false), -EALREADY);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, tickless_cpus_get_no_frequency_unless_it_is_demanded, 0, 2);
+	tcase_add_test(tests, only_what_phased_chose_can_be_given_up);
 	tcase_add_loop_test(tests, intel_gets_branch_stacks_and_pebs, 0, ELEMENTSOF(intel));
 	tcase_add_test(tests, alder_lake_gets_groups_for_each_kind_of_core);
 	tcase_add_test(tests, a_timer_on_a_hybrid_cpu_samples_once);

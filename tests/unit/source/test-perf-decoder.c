@@ -73,6 +73,7 @@ START_TEST(a_kernel_sample_takes_its_ip_from_the_user_registers)
 	SAMPLE(PERF_RECORD_MISC_KERNEL, KERNEL_ADDRESS, PERF_SAMPLE_REGS_ABI_64, 0xa, 0xb, 0xc, 0xd,
 	       0x51, 0xd1, 0xb9, 0x59, 0x401000, 8, 9, 10, 11, 12, 13, 14, 15);
 	ck_assert(sample->kernel);
+	ck_assert_uint_eq(sample->unsaved, 1 << 3 | 0xf << 12);
 	ck_assert_uint_eq(sample->ip, 0x401000);
 	ck_assert_mem_eq(sample->registers, encoding_order, sizeof(encoding_order));
 
@@ -168,6 +169,16 @@ START_TEST(a_mapping_has_its_path_and_build_id)
 }
 END_TEST
 
+START_TEST(an_event_of_stores_outweighs_the_data_source)
+{
+	struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC };
+
+	perf_decoder_add(decoder, &attr, &(struct perf_meaning){ .stores = true });
+	SAMPLE(USER, 0xbeef0, PERF_MEM_S(OP, LOAD));
+	ck_assert(sample->has_address && sample->store);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -175,6 +186,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_kernel_sample_takes_its_ip_from_the_user_registers);
 	tcase_add_loop_test(tests, a_multiplexed_group_is_scaled_unless_it_covers_some_cpus, 0, 2);
 	tcase_add_test(tests, an_address_counts_only_with_a_load_or_store);
+	tcase_add_test(tests, an_event_of_stores_outweighs_the_data_source);
 	tcase_add_test(tests, ids_tell_the_events_of_one_ring_apart);
 	tcase_add_test(tests, a_mapping_has_its_path_and_build_id);
 }

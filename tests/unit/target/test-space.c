@@ -233,6 +233,35 @@ START_TEST(decodes_from_memory_where_the_file_is_out_of_reach)
 	ck_assert_uint_eq(self.sample.function->start, 0);
 }
 
+START_TEST(branches_from_elsewhere_are_left_out)
+{
+	uintptr_t ip = (uintptr_t)inner_head, from = ip + (_i ? MIB : 8);
+
+	self.record.sample = (struct record_sample){
+		.ip = ip, .branches = &(struct record_branch){ from, from - 8 }, .n_branches = 1
+	};
+	self_resolve(&self);
+	ck_assert_uint_eq(self.sample.n_branches, !_i);
+}
+
+START_TEST(no_address_comes_from_an_unsaved_register)
+{
+	/* mov (%rbx),%rax; mov (%rdi),%rcx; jmp to the first */
+	static const uint8_t loop[] = { 0x48, 0x8b, 0x03, 0x48, 0x8b, 0x0f, 0xeb, 0xf8 };
+	uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
+	                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	memcpy(code + PAGE / 2, loop, sizeof(loop));
+	self.registers[3] = 0x10000000;
+	self.registers[7] = 0x20000000;
+	ck_assert_uint_eq(self_sample_at(&self, code + PAGE / 2)->n_accesses, 2);
+	self.record.sample.unsaved = REGISTER_BIT(3);
+	self_resolve(&self);
+	ck_assert_uint_eq(self.sample.n_accesses, 1);
+	ck_assert_uint_eq(self.sample.accesses[0].address, 0x20000000);
+	munmap(code, PAGE);
+}
+
 START_TEST(samples_pay_for_reading_the_maps)
 {
 	size_t pages = 20000, samples = 50000;
@@ -356,6 +385,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, names_the_vdso);
 	tcase_add_test(tests, names_areas);
 	tcase_add_test(tests, follows_rewritten_jit_code);
+	tcase_add_loop_test(tests, branches_from_elsewhere_are_left_out, 0, 2);
+	tcase_add_test(tests, no_address_comes_from_an_unsaved_register);
 	tcase_add_test(tests, decodes_from_memory_where_the_file_is_out_of_reach);
 	tcase_add_test(tests, samples_pay_for_reading_the_maps);
 	tcase_add_test(tests, a_recording_trusts_only_a_matching_build_id);

@@ -1,0 +1,3 @@
+sources = files('linux.c')
+uses = []
+needs = []

@@ -2,10 +2,13 @@
 #include "cli.h"
 #include "hardware/checks.h"
 #include "kernel/pmu/pmu.h"
+#include "util/fd.h"
 #include "util/text.h"
+#include <fcntl.h>
 #include <getopt.h>
 #include <jansson.h>
 #include <stdio.h>
+#include <sys/utsname.h>
 
 static const char help[] =
 	"Usage: phasectl doctor [--json]\n"
@@ -59,7 +62,34 @@ struct examination {
 	bool samples; /* by itself, with this plan */
 	struct pmu_plan plan;
 	bool usable;
+	char request[320]; /* for an administrator, or empty */
 };
+
+static void word_request(struct examination *examination)
+{
+	static const char level[] =
+		"Please run 'echo kernel.perf_event_paranoid=%d >/etc/sysctl.d/60-perf.conf; sysctl --system' on %s, so that users can sample %s.";
+	struct utsname system;
+	char text[16] = "";
+	long paranoid;
+
+	uname(&system);
+	text_printable(system.nodename);
+	file_read_text(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", text, sizeof(text));
+	paranoid = strtol(text, NULL, 10);
+
+	if (examination->verdicts[CHECK_CLOCK].remedy == remedy_perf_denied && paranoid > 2)
+		snprintf(examination->request, sizeof(examination->request), level, 2,
+		         system.nodename, "their own programs");
+	else if (examination->verdicts[CHECK_CLOCK].remedy == remedy_perf_denied)
+		snprintf(
+			examination->request, sizeof(examination->request),
+			"Please allow the system call perf_event_open on %s, which a filter denies; in a container, CAP_PERFMON does that.",
+			system.nodename);
+	else if (examination->samples && examination->plan.user_only)
+		snprintf(examination->request, sizeof(examination->request), level, 1,
+		         system.nodename, "their own programs' time in the kernel");
+}
 
 static void examine(const struct cli *cli, struct examination *examination)
 {
@@ -77,6 +107,8 @@ static void examine(const struct cli *cli, struct examination *examination)
 		verdicts[CHECK_CLOCK].works &&
 		pmu_select(&(struct job_options){ 0 }, false, &examination->plan, NULL) == 0;
 	examination->usable = examination->samples || verdicts[CHECK_DAEMON].works;
+	if (!verdicts[CHECK_DAEMON].works)
+		word_request(examination);
 }
 
 static int print_json(const struct examination *examination)
@@ -96,8 +128,9 @@ static int print_json(const struct examination *examination)
 	if (examination->samples)
 		sources = json_pack("{ss ss ss*}", "code", plan->code, "memory", plan->memory,
 		                    "reason", plan->reason[0] ? plan->reason : NULL);
-	return cli_print_json(json_pack("{sb so? so}", "usable", examination->usable, "sources",
-	                                sources, "checks", list));
+	return cli_print_json(json_pack("{sb so? so ss*}", "usable", examination->usable, "sources",
+	                                sources, "checks", list, "request",
+	                                examination->request[0] ? examination->request : NULL));
 }
 
 /* Neighbours with one remedy share its line. */
@@ -144,6 +177,8 @@ static int print_text(const struct examination *examination)
 		puts("\nphased cannot sample here; 'phasectl analyze' still reads recordings.");
 	if (examination->samples && plan->reason[0])
 		printf("Why no better ones: %s.\n", plan->reason);
+	if (examination->request[0])
+		printf("\nThe line to send to an administrator:\n%s\n", examination->request);
 	return EXIT_SUCCESS;
 }
 

@@ -21,7 +21,7 @@ output unless that is a terminal. The same recording always gives the same
 events.
 
 Memory addresses are recovered where perf's recording has the user registers of
-x86-64, and the program's files are still at their paths with the same build ids.
+this architecture, and the program's files are still at their paths with the same build ids.
 
 # OPTIONS
 

@@ -36,6 +36,9 @@ privileges: to see what it gets, run this as root.
 *daemon*
 	The daemon answers at its socket.
 
+Where a setting of the machine is in the way, it ends with one line to send to an
+administrator.
+
 It also says which hardware paths phased's own tests have run on an emulated PMU,
 which on recordings only, and which on neither. None has run on a physical PMU.
 
@@ -46,7 +49,7 @@ which on recordings only, and which on neither. None has run on a physical PMU.
 	*code*, *memory* and *reason* that *phasectl run* would get by itself, or is
 	null. Each check has *name*, *works* and *detail*; *remedy* if it failed; and
 	for a hardware path *tested_on*: *pmu* (an emulated one), *recordings* or
-	*neither*.
+	*neither*. *request* is the line for an administrator, if there is one.
 
 *-h*, *--help*
 	Show the usage.

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Takes so many steps under MPI. Rank 1 lags, or hangs in the last; or all listen for SIGUSR1. */
+/* Takes so many steps under MPI. Rank 1 lags, or hangs once there is a file "hang"; or all listen
+ * for SIGUSR1. */
 
 #include <math.h>
 #include <mpi.h>
@@ -45,10 +46,10 @@ static KEPT void write_restart(void)
 	grid[0] = 0;
 }
 
-static KEPT void step(const char *way, int index, int steps)
+static KEPT void step(const char *way)
 {
 	advance(rank == 1 && !strcmp(way, "lags") ? 8 : 1);
-	if (rank == 1 && index == steps - 1 && !strcmp(way, "hangs"))
+	if (rank == 1 && !strcmp(way, "hangs") && access("hang", F_OK) == 0)
 		write_restart();
 	reduce();
 }
@@ -61,6 +62,6 @@ int main(int argc, char **argv)
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	signal(SIGUSR1, on_signal);
 	for (int i = 0; i < steps; i++)
-		step(argv[2], i, steps);
+		step(argv[2]);
 	return MPI_Finalize();
 }

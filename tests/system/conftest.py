@@ -18,6 +18,8 @@ KEEPER = str(BUILD / "daemon/phased-history")
 PHASECTL = str(BUILD / "cli/phasectl")
 # A guard against hangs, never a measurement.
 PATIENCE_S = int(os.environ.get("PHASED_PATIENCE", 120))
+# With sanitizers on a loaded machine, phased's own time would use up the default budget.
+AMPLE = ("--budget", "10")
 
 
 def wait_for(condition, what):

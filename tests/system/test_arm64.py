@@ -149,7 +149,7 @@ def compare(decoder, file):
     """Returns the mnemonics that were met. Each distinct word is checked once."""
     listing = subprocess.check_output([OBJDUMP, "-d", file], text=True)
     lines = {word: (int(address, 16), name, text.strip()) for address, word, name, text in
-             re.findall(r"^ *(\w+):\t(\w{8}) \t([a-z][\w.]*)([^\n</]*)", listing, re.M)
+             re.findall(r"^ *(\w+):\t(\w{8}) \t([a-z][\w.]*)(.*?)(?://|<|$)", listing, re.M)
              if name != "udf"}
     output = subprocess.check_output([decoder], input="\n".join(lines), text=True).splitlines()
     wrong = {}

@@ -203,6 +203,26 @@ def test_a_container_gets_its_own_symbols_and_pids(service, ask, spawn, public, 
     assert ask(be(ALICE), "attach", pid).returncode == 0
 
 
+def test_a_job_under_apptainer_keeps_its_ids_and_has_its_own_files(service, ask, spawn, public,
+                                                                   folder, containers):
+    """Its user namespace maps its user to itself, and its root is an image that only it sees."""
+    script = (f"mount -t tmpfs none {folder}; cd {folder}; mkdir opt; "
+              "for f in /usr /lib /lib64 /proc; do mkdir .$f; mount --rbind $f .$f; done; "
+              f"cp {public}/obedient opt; "
+              "exec /usr/sbin/chroot . setpriv --inh-caps=-all --ambient-caps=-all /opt/obedient")
+    job = start_obedient(spawn, *be(ALICE), "unshare", "--map-current-user", "--keep-caps",
+                         "--mount", "sh", "-ec", script)
+    assert_fails(ask(be(BOB), "attach", job.pid), "another user")
+    assert ask(be(ALICE), "attach", "--budget=5", job.pid).returncode == 0
+    entry, = service.jobs()
+    assert entry["owner_uid"] == ALICE
+    assert proc_status(entry["worker_pid"])["Uid"] == [str(ALICE)] * 4
+
+    watcher = Watcher(service, job.pid)
+    job.do("w")
+    wait_for(lambda: "relax_grid" in watcher.log.read_text(), "the image's symbols")
+
+
 def test_a_new_user_namespace_gains_nothing_outside(ask, spawn, public, containers):
     job = start_obedient(spawn, *be(ALICE), public / "obedient")
     assert_fails(ask([*be(ALICE), "unshare", "--map-root-user"], "attach", job.pid),

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, read_events
+from conftest import AMPLE, PATIENCE_S, PHASECTL, read_events
 
 pytestmark = pytest.mark.usefixtures("sampling")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -17,8 +17,8 @@ NOBODY = 65534
 
 
 def watch(log, *command, options=(), prefix=(), program=PHASECTL):
-    result = subprocess.run([*map(str, (*prefix, program, "run", *options, "-o", log, "--",
-                                        *command))],
+    result = subprocess.run([*map(str, (*prefix, program, "run", *AMPLE, *options, "-o", log,
+                                        "--", *command))],
                             capture_output=True, text=True, timeout=PATIENCE_S)
     assert result.returncode == 0, result.stderr
     assert read_events(log)[-1]["type"] == "end"

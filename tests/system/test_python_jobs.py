@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import pythons
-from conftest import PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PHASECTL, phasectl, read_events, wait_for
 from pythons import SYSTEM, TARGETS
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -31,13 +31,14 @@ class Job:
 
     def run(self, *command, options=()):
         with self.times.open("w") as times:
-            self.spawn(PHASECTL, "run", "-o", self.log, *options, "--", *command, stdout=times)
+            self.spawn(PHASECTL, "run", "-o", self.log, *AMPLE, *options, "--", *command,
+                       stdout=times)
 
     def attach_late(self, *command):
         with self.times.open("w") as times, self.log.open("w") as log:
             process = self.spawn(*command, stdout=times)
             wait_for(lambda: self.times.read_text().count("\n") > 20, "the first steps")
-            assert phasectl("attach", process.pid).returncode == 0
+            assert phasectl("attach", *AMPLE, process.pid).returncode == 0
             self.spawn(PHASECTL, "watch", "--json", process.pid, stdout=log)
 
     def wait(self, kind, condition, n=1):

@@ -101,8 +101,9 @@ def test_a_job_leaves_one_report_beside_its_output_and_names_the_slow_rank(start
 
 def test_a_deadlock_that_is_killed_leaves_its_stacks(start):
     cluster = start()
-    job = cluster.submit("-N2 --phased", f"{RANKS} 150 hangs")
+    job = cluster.submit("-N2 --phased", f"{RANKS} 1000000 hangs")
     wait_for(lambda: cluster.steps(job), "steps")
+    cluster.output("touch hang")
     for node in "n1", "n2":
         cluster.output(f"phasectl wait --stalled phased-{job}/0-{node}.jsonl.zst")
     cluster.output(f"scancel {job}")

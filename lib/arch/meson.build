@@ -14,7 +14,6 @@ sources = files(
 )
 uses = ['event']
 needs = []
-a64_sources = files('arm64/a64.c', 'arm64/access.c', 'arm64/integer.c', 'arm64/vector.c')
 if host_machine.cpu_family() == 'x86_64'
   sources += files(
     'x86/cursor.c',
@@ -25,5 +24,13 @@ if host_machine.cpu_family() == 'x86_64'
   )
   needs += cc.find_library('Zydis')
 else
-  sources += [a64_sources, files('arm64/effect.c', 'arm64/frame.c', 'arm64/instruction.c')]
+  sources += files(
+    'arm64/a64.c',
+    'arm64/access.c',
+    'arm64/effect.c',
+    'arm64/frame.c',
+    'arm64/instruction.c',
+    'arm64/integer.c',
+    'arm64/vector.c',
+  )
 endif

@@ -11,6 +11,8 @@ from conftest import ROOT
 
 OBJDUMP = "aarch64-linux-gnu-objdump"
 LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")
+SOURCES = [f"-I{ROOT}/lib",
+           *(ROOT / f"lib/arch/arm64/{name}.c" for name in ("a64", "access", "integer", "vector"))]
 NEXT, JUMP, BRANCH, CALL, SYSCALL, AWAY, INDIRECT = range(7)
 SP, ZERO, PC = 31, 32, 33
 VECTOR_BYTES = 32
@@ -170,8 +172,7 @@ def compare(decoder, file):
 
 @pytest.fixture(scope="module")
 def decoder(target):
-    sources = (ROOT / f"lib/arch/arm64/{name}.c" for name in ("a64", "access", "integer", "vector"))
-    return target("a64", f"-I{ROOT}/lib", *sources)
+    return target("a64", *SOURCES)
 
 
 @pytest.mark.parametrize("name", ["libc.so.6", "libm.so.6", "libstdc++.so.6", "libgfortran.so.5"])
@@ -187,3 +188,12 @@ def test_vector_loops_decode_as_objdump_says(decoder, tmp_path, level, some):
                     "-mbranch-protection=standard", "-c", "-o", tmp_path / "kernels.o"],
                    input=KERNELS, text=True, check=True)
     assert some in compare(decoder, tmp_path / "kernels.o")
+
+
+def test_any_word_decodes_within_bounds(target):
+    decoder = target("a64", "-fsanitize=undefined", "-fno-sanitize-recover", *SOURCES)
+    generator = random.Random(1)
+    words = "\n".join(f"{generator.getrandbits(32):x}" for _ in range(200_000))
+    for line in subprocess.check_output([decoder], input=words, text=True).splitlines():
+        ours = Decoded(*map(int, line.split()))
+        assert max(ours.base, ours.index, ours.result, ours.x, ours.y_index) <= PC

@@ -39,7 +39,8 @@ def test_the_daemon_refuses_clearly_without_pidfds(without, spawn, private_socke
 
 def test_doctor_words_a_request_for_whoever_may_not_sample(without):
     command = [*without(errno.EACCES, "perf_event_open"), PHASECTL, "doctor"]
-    request = json.loads(subprocess.run([*command, "--json"], capture_output=True).stdout)["request"]
+    report = subprocess.run([*command, "--json"], capture_output=True).stdout
+    request = json.loads(report)["request"]
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     assert ("perf_event_paranoid=2" if paranoid > 2 else "CAP_PERFMON") in request
     assert os.uname().nodename in request

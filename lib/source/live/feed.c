@@ -13,8 +13,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Static_assert(PERF_ARCH_NATIVE != PERF_ARCH_X86_64 || WIRE_REGISTERS == RECORD_REGISTERS,
-               "a record borrows the registers in the ring");
+#ifdef __x86_64__ /* no other machine has the programs */
+_Static_assert(WIRE_REGISTERS == RECORD_REGISTERS, "a record borrows the registers in the ring");
+#endif
 
 static size_t producer_size(void)
 {

@@ -151,9 +151,9 @@ struct register_places register_places_of(enum perf_arch arch, uint64_t mask)
 
 	places.has_general = places.ip >= 0 && arch == PERF_ARCH_NATIVE;
 	for (size_t i = 0; i < RECORD_REGISTERS; i++) {
-		int place = place_in(mask, PERF_ARCH_NATIVE == PERF_ARCH_X86_64
-		                                   ? x86_registers[i % ELEMENTSOF(x86_registers)]
-		                                   : (int)i);
+		int number = arch == PERF_ARCH_X86_64 ? x86_registers[i % ELEMENTSOF(x86_registers)]
+		                                      : (int)i;
+		int place = place_in(mask, number);
 
 		places.has_general &= place >= 0;
 		places.general[i] = place;

@@ -3,6 +3,7 @@
 #include "forecast/json.h"
 #include "forecast/keeper.h"
 #include "forecast/space.h"
+#include "insight/forecast/survey.h"
 #include "job/options.h"
 #include "job/relay.h"
 #include "util/clock.h"
@@ -26,6 +27,7 @@ struct tuning {
 	struct job_options options;
 	struct trial_request request;
 	struct loop_identity loop; /* of the first trial that worked */
+	const char *per;           /* the parameter that says how much a step achieves, or NULL */
 	char **command;
 	json_t *trials;
 	bool json;
@@ -39,6 +41,7 @@ static int help(void)
 	       "A trial is ended as soon as its step time is known. Progress goes to standard error.\n\n"
 	       "Options:\n"
 	       "  --param NAME=A,B,C  a parameter and the values to try; may be repeated\n"
+	       "  --per NAME          compare the time for each unit of it, as of a batch size\n"
 	       "  --trials N          at most so many; with one for each setting, all are tried\n"
 	       "  --timeout TIME      the longest that a trial may take (2 min)\n"
 	       "  -v, --verbose       show the command's output\n"
@@ -65,25 +68,41 @@ static void print_setting(FILE *file, const struct job_options *options)
 	}
 }
 
-static json_t *setting_json(const char *key, const struct job_options *options,
-                            struct estimate step_ns)
+/* In a step of the selected setting. The tuner compares the time for one. */
+static double units(const struct tuning *tuning)
 {
+	FOREACH(param, tuning->options.params, tuning->options.n_params)
+		if (streq(param->name, tuning->per))
+			return value_from_text(param->value).number;
+	return 1;
+}
+
+static struct estimate scaled(struct estimate ns, double factor)
+{
+	return (struct estimate){ factor * ns.value, factor * ns.low, factor * ns.high };
+}
+
+static json_t *setting_json(const char *key, const struct tuning *tuning, struct estimate step_ns)
+{
+	const struct job_options *options = &tuning->options;
+	bool has_unit = tuning->per && !isnan(step_ns.value);
 	json_t *params = json_object();
 
 	FOREACH(param, options->params, options->n_params)
 		json_object_set_new(params, param->name, json_string(param->value));
-	return json_pack("{s:o, s:o, s:o, s:o}", key, params, "iteration_ns",
+	return json_pack("{s:o, s:o, s:o, s:o, s:o*}", key, params, "iteration_ns",
 	                 json_whole(step_ns.value), "low_ns", json_whole(step_ns.low), "high_ns",
-	                 json_whole(step_ns.high));
+	                 json_whole(step_ns.high), "unit_ns",
+	                 has_unit ? json_real(step_ns.value / units(tuning)) : NULL);
 }
 
 static void record(struct tuning *tuning, size_t setting, struct trial_outcome *outcome,
                    uint64_t elapsed_ns)
 {
 	struct estimate step_ns = outcome->reading.step_ns;
-	json_t *trial = setting_json("params", &tuning->options, step_ns);
+	json_t *trial = setting_json("params", tuning, step_ns);
 
-	tuner_add(&tuning->tuner, setting, step_ns);
+	tuner_add(&tuning->tuner, setting, scaled(step_ns, 1 / units(tuning)));
 	json_object_set_new(trial, "iterations", json_whole(outcome->reading.iterations));
 	json_object_set_new(trial, "elapsed_ns", json_whole(elapsed_ns));
 	if (isnan(step_ns.value)) {
@@ -91,7 +110,9 @@ static void record(struct tuning *tuning, size_t setting, struct trial_outcome *
 		                    json_string(text_printable(outcome->failure.message)));
 		fprintf(stderr, "failed: %s\n", outcome->failure.message);
 	} else {
-		fprintf(stderr, "%s +-%s after %s%s\n", format_duration(step_ns.value).text,
+		fprintf(stderr, "%s%s +-%s after %s%s\n",
+		        format_duration(step_ns.value / units(tuning)).text,
+		        tuning->per ? " each" : "",
 		        format_percent(step_ns.high / step_ns.value - 1).text,
 		        format_duration(elapsed_ns).text,
 		        tuner_best(&tuning->tuner).setting == setting ? ", the best so far" : "");
@@ -109,7 +130,7 @@ static int try_setting(struct tuning *tuning, size_t setting)
 
 	space_select(&tuning->space, tuner, setting, &tuning->options);
 	tuning->request.command = command = space_substitute(tuning->command, &tuning->options);
-	tuning->request.rival_ns = tuner_best(tuner).step_ns.value;
+	tuning->request.rival_ns = tuner_best(tuner).step_ns.value * units(tuning);
 	if (!command)
 		return -cli_fail("out of memory");
 
@@ -140,6 +161,7 @@ static int print_result(struct tuning *tuning, uint64_t elapsed_ns)
 {
 	const struct tuner *tuner = &tuning->tuner;
 	struct tuner_trial best = tuner_best(tuner);
+	struct estimate step_ns;
 	double slowest_ns = 0;
 
 	if (isnan(best.step_ns.value))
@@ -147,8 +169,9 @@ static int print_result(struct tuning *tuning, uint64_t elapsed_ns)
 			"no trial gave a step time; see with 'phasectl run' that the command works and has a loop");
 
 	space_select(&tuning->space, tuner, best.setting, &tuning->options);
+	step_ns = scaled(best.step_ns, units(tuning));
 	if (tuning->json) {
-		json_t *result = setting_json("best", &tuning->options, best.step_ns);
+		json_t *result = setting_json("best", tuning, step_ns);
 
 		json_object_set_new(result, "settings", json_whole(tuner_settings(tuner)));
 		json_object_set_new(result, "elapsed_ns", json_whole(elapsed_ns));
@@ -161,9 +184,12 @@ static int print_result(struct tuning *tuning, uint64_t elapsed_ns)
 	printf("best   ");
 	print_setting(stdout, &tuning->options);
 	putchar('\n');
-	printf("step    %s (90%%: %s to %s); the slowest trial took %.2f times as long\n",
-	       format_duration(best.step_ns.value).text, format_duration(best.step_ns.low).text,
-	       format_duration(best.step_ns.high).text, slowest_ns / best.step_ns.value);
+	printf("step    %s (90%%: %s to %s)", format_duration(step_ns.value).text,
+	       format_duration(step_ns.low).text, format_duration(step_ns.high).text);
+	if (tuning->per)
+		printf("\neach    %s for one of %s", format_duration(best.step_ns.value).text,
+		       tuning->per);
+	printf("; the slowest trial took %.2f times as long\n", slowest_ns / best.step_ns.value);
 	printf("search  %zu trials in %s, for %zu settings\n", tuner->n_trials,
 	       format_duration(elapsed_ns).text, tuner_settings(tuner));
 	return EXIT_SUCCESS;
@@ -224,6 +250,9 @@ static int parse_option(struct tuning *tuning, int result, char **argv)
 			                 optarg);
 		tuning->request.timeout_ns = (uint64_t)ns;
 		return 0;
+	case 'p':
+		tuning->per = optarg;
+		return 0;
 	case 'v':
 		tuning->request.verbose = true;
 		return 0;
@@ -239,6 +268,7 @@ int command_tune(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		JOB_LONG_OPTIONS,
+		{ "per", required_argument, NULL, 'p' },
 		{ "trials", required_argument, NULL, 'n' },
 		{ "timeout", required_argument, NULL, 't' },
 		{ "verbose", no_argument, NULL, 'v' },
@@ -269,6 +299,11 @@ int command_tune(const struct cli *cli, int argc, char **argv)
 	if (tuner_settings(&tuning.tuner) < 2)
 		return cli_usage("tune",
 		                 "there is nothing to choose from: give --param NAME=A,B,C");
+	if (tuning.per && !space_is_amount(&tuning.space, tuning.per))
+		return cli_usage(
+			"tune",
+			"--per takes the name of a --param whose values are numbers above 0, not '%s'",
+			tuning.per);
 	if (optind == argc)
 		return cli_usage("tune", "a command to run is needed");
 	tuning.command = argv + optind;

@@ -15,7 +15,8 @@ known well enough, and prints the setting with the shortest step. Each next tria
 is the one that promises most. Progress goes to standard error.
 
 The command gets each value in the environment variable _NAME_, and in place of
-{_NAME_} in its arguments. A step must do the same work under every setting.
+{_NAME_} in its arguments. A step must do the same work under every setting,
+unless *--per* says how much it does.
 
 A trial is ended with SIGTERM and then SIGKILL. Only processes that the trial
 started are signalled. When *tune* is interrupted, it ends the trial and prints
@@ -26,6 +27,10 @@ the best setting so far.
 *--param* _NAME_=_A_,_B_...
 	A parameter and its values. Up to 16 parameters may give up to 100,000
 	settings.
+
+*--per* _NAME_
+	Compare the step's time divided by this parameter, such as a batch size or a
+	time step. With *--json*, that is *unit_ns*.
 
 *--trials* _N_
 	Run at most so many, up to 256. With one for each setting, all are tried.

@@ -87,6 +87,14 @@ int space_add(struct space *space, char *text)
 	return 0;
 }
 
+bool space_is_amount(const struct space *space, const char *name)
+{
+	FOREACH(param, space->params, space->n_params)
+		if (streq(param->name, name))
+			return !param->categorical && value_from_text(param->values[0]).number > 0;
+	return false;
+}
+
 void space_describe(const struct space *space, struct tuner *tuner)
 {
 	tuner->n_axes = space->n_params;

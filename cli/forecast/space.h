@@ -26,6 +26,9 @@ void space_done(struct space *space);
 /* Takes NAME=A,B,C and cuts it up in place. Returns 0, or an exit status after a message. */
 int space_add(struct space *space, char *text);
 
+/* Whether there is such a parameter, and all its values are numbers above 0. */
+bool space_is_amount(const struct space *space, const char *name);
+
 /* Sets a tuner's axes. */
 void space_describe(const struct space *space, struct tuner *tuner);
 

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "compat/linux.h"
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,7 +46,12 @@ pid_t compat_gettid(void)
 
 int compat_pidfd_open(pid_t pid)
 {
-	return (int)syscall(CALL_PIDFD_OPEN, pid, 0);
+	int fd = (int)syscall(CALL_PIDFD_OPEN, pid, 0);
+
+	/* It asks for no permission, so that is a filter which does not know the call. */
+	if (fd < 0 && errno == EPERM)
+		errno = ENOSYS;
+	return fd;
 }
 
 int compat_process_madvise(int pidfd, const struct iovec *range, int advice)
@@ -67,9 +75,32 @@ int compat_open_in_root(int root_fd, const char *path, int flags, bool follows_l
 	return (int)syscall(CALL_OPENAT2, root_fd, path, &how, sizeof(how));
 }
 
+/* Without malloc(), for the child of a process with threads. */
+static bool close_listed(unsigned first, unsigned end)
+{
+	int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_Alignas(struct dirent64) char entries[4096];
+	long size;
+
+	if (folder < 0)
+		return false;
+	while ((size = syscall(SYS_getdents64, folder, entries, sizeof(entries))) > 0)
+		for (long at = 0; at < size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
+			long fd = entry->d_name[0] == '.' ? -1 : strtol(entry->d_name, NULL, 10);
+
+			if (fd >= first && fd < end && fd != folder)
+				close((int)fd);
+			at += entry->d_reclen;
+		}
+	close(folder);
+	return size == 0;
+}
+
 void compat_close_range(unsigned first, unsigned end)
 {
-	if (first >= end || syscall(CALL_CLOSE_RANGE, first, end - 1, 0) == 0)
+	if (first >= end || syscall(CALL_CLOSE_RANGE, first, end - 1, 0) == 0 ||
+	    close_listed(first, end))
 		return;
 	for (unsigned fd = first, limit = getdtablesize(); fd < end && fd < limit; fd++)
 		close((int)fd);

@@ -266,7 +266,6 @@ static void note_fault(struct engine *engine, const struct record_fault *fault)
 		[SOURCE_FAULT_ADDRESSES] =
 			"the samples of loads and stores had no addresses within the job's mappings",
 	};
-	struct event_sources sources;
 	struct event event = { .type = EVENT_SOURCE };
 
 	if (source_fault_is_of_code(fault->fault))
@@ -275,10 +274,9 @@ static void note_fault(struct engine *engine, const struct record_fault *fault)
 		engine->sources.memory = "decode";
 	if (fault->through_bpf)
 		engine->sources.transport = "bpf";
-	sources = engine->sources;
-	sources.reason = reasons[fault->fault];
+	engine->sources.reason = reasons[fault->fault];
 	event.source = (struct event_source){ .rate_hz = engine->rate_hz,
-		                              .sources = &sources,
+		                              .sources = &engine->sources,
 		                              .reason = "implausible" };
 	stamp_event(engine, &event);
 }

@@ -146,7 +146,7 @@ int attr_open(const struct perf_event_attr *attr, pid_t tid, int leader_fd)
 	attr_limit_rate(&copy);
 	if (!copy.inherit && compat_removes_on_exec())
 		compat_set_remove_on_exec(&copy);
-	else if (!copy.inherit)
+	else if (copy.mmap || copy.type == PERF_TYPE_BREAKPOINT)
 		copy.comm = copy.comm_exec = 1;
 	fd = syscall(SYS_perf_event_open, &copy, tid, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : (int)fd;

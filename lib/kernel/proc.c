@@ -247,6 +247,34 @@ static uint64_t stat_field(const char *text, int field)
 	return next ? strtoull(next, NULL, 10) : 0;
 }
 
+static bool is_zombie(const char *stat)
+{
+	const char *name_end = strrchr(stat, ')');
+
+	return name_end && name_end[1] && name_end[2] == 'Z';
+}
+
+/* A zombie has no working directory, but the kernel looks at our rights first. */
+static bool may_look_at_zombie(pid_t pid)
+{
+	CLEANUP(closep) int folder_fd = proc_open(pid, 0, ".", O_PATH);
+	char target;
+
+	return folder_fd >= 0 && readlinkat(folder_fd, "cwd", &target, 1) < 0 && errno == ENOENT;
+}
+
+bool proc_has_ended(pid_t pid)
+{
+	CLEANUP(pids_done) struct pids threads = { 0 };
+	char text[1024];
+	ssize_t n = proc_read(pid, 0, "stat", text, sizeof(text));
+
+	if (n < 0 || !is_zombie(text))
+		return n == -ESRCH;
+	proc_list_threads(pid, &threads);
+	return threads.count <= 1;
+}
+
 /* A zombie has it in /proc until its parent has waited, and from then on the pidfd has. */
 int proc_wait_status(pid_t pid, int pidfd)
 {
@@ -259,8 +287,9 @@ int proc_wait_status(pid_t pid, int pidfd)
 	if (n < 0)
 		return (int)n;
 
-	/* Both fields read as 0 to one who may not look. */
-	if (!(stat_field(text, STAT_FLAGS) & PF_EXITING) || !stat_field(text, STAT_WAITING))
+	/* Both fields read as 0 to one who may not look, and before Linux 5.16 the first to all. */
+	if (!(stat_field(text, STAT_FLAGS) & PF_EXITING) ||
+	    !(stat_field(text, STAT_WAITING) || (is_zombie(text) && may_look_at_zombie(pid))))
 		return -EACCES;
 	return (int)stat_field(text, STAT_EXIT_CODE);
 }

@@ -73,6 +73,9 @@ bool proc_is_setid(pid_t pid);
 /* What wait() says of a process that has ended, or a negative errno where that cannot be known. */
 int proc_wait_status(pid_t pid, int pidfd);
 
+/* What its pidfd would tell by being readable. */
+bool proc_has_ended(pid_t pid);
+
 /* An O_PATH descriptor of the file that a live thread has mapped at an address. `end` is a guess.
  */
 int proc_open_mapped(pid_t pid, pid_t tid, uint64_t address, uint64_t end);

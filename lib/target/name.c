@@ -5,7 +5,7 @@
 #include <setjmp.h>
 
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares its own */
-#include <libiberty/demangle.h>
+#include "compat/demangle.h"
 
 /* The demangler refuses longer symbols, to bound its stack. */
 #define SYMBOL_SIZE_MAX 1024

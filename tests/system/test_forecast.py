@@ -185,6 +185,18 @@ def test_tune_finds_the_fastest_and_ends_only_its_own(sampling, spawn, target, t
     assert alive(tmp_path / "pids") == [] and bystander.poll() is None
 
 
+def test_tune_compares_the_time_for_each_unit(sampling, target):
+    """A step costs 1 + BATCH / 8: the larger batch has the longer step, and is far the faster."""
+    script = f"exec {target('tunable')} $((1 + BATCH / 8))"
+    result = answer("tune", "--per", "BATCH", "--param", "BATCH=1,32", "sh", "-c", script)
+    assert result["best"] == {"BATCH": "32"}
+    assert result["unit_ns"] == pytest.approx(result["iteration_ns"] / 32, abs=1)
+
+    for values in "BATCH=0,1", "BATCH=small,large", "OTHER=1,2":
+        refused = phasectl("tune", "--per", "BATCH", "--param", values, "true")
+        assert refused.returncode == 2 and "numbers above 0" in refused.stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_tune_leaves_nothing_when_it_is_ended(sampling, spawn, tmp_path, number):
     pids = tmp_path / "pids"

@@ -18,17 +18,19 @@ def without(target):
     return lambda error, calls: [str(target("without", "-lseccomp")), str(error), calls]
 
 
+@pytest.mark.parametrize("error", [errno.ENOSYS, errno.EPERM])
 def test_run_follows_a_job_to_its_end_without_the_calls_of_linux_5(without, target, sampling,
-                                                                   tmp_path):
+                                                                   tmp_path, error):
     script = f"{target('ledger')} 100 10000 0 0 0 & wait; exit 5"
-    done = subprocess.run([*without(errno.ENOSYS, RECENT_CALLS), PHASECTL, "run", "--no-bpf",
+    done = subprocess.run([*without(error, RECENT_CALLS), PHASECTL, "run", "--no-bpf",
                            *AMPLE, "-o", tmp_path / "log", "--", "sh", "-c", script],
                           capture_output=True, text=True, timeout=PATIENCE_S)
     assert done.returncode == 5, done.stderr
     ended = {event["pid"] for event in read_events(tmp_path / "log", "process")
              if event["state"] == "exit"}
     end = read_events(tmp_path / "log")[-1]
-    assert len(ended) == 2 and end["reason"] == "exit" and end["samples"] > 10
+    assert len(ended) == 2 and (end["reason"], end["exit_code"]) == ("exit", 5)
+    assert end["samples"] > 10
 
 
 def test_the_daemon_refuses_clearly_without_pidfds(without, spawn, private_socket):

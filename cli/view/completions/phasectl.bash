@@ -21,7 +21,7 @@ _phasectl_options() {
 	export) echo --format= --loop= ;;
 	eta) echo --total= --done= --deadline= --loop= --like= ;;
 	model) echo --predict= --use= --mixed --extrap= ;;
-	tune) echo --param= --trials= --timeout= --verbose ;;
+	tune) echo --param= --per= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
 	esac
 	[[ $1 == export ]] || echo --json

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/steps.h"
+#include "util/clock.h"
 #include <math.h>
 
 /* A sleep or a silence of so many rounds is a pause, and holds no rounds of its own. */
@@ -7,6 +8,9 @@
 
 /* A counter whose rounds differ by this factor from what their pace allows is not believed. */
 #define PLAUSIBLE_FACTOR 4
+
+/* Hits that are made from readings come no later than this. */
+#define ESTIMATE_LAG_NS NS_PER_S
 
 void steps_begin(struct level *level, uint64_t after_ns)
 {
@@ -148,11 +152,28 @@ static bool is_in_break(const struct count *count)
 	return count->cursor.reading || !probe_is_unbroken(&count->probe);
 }
 
+/* A thread that hangs in a round still shows the loop in its stacks. An armed marker knows better.
+ */
+static struct instant last_running(const struct level *level)
+{
+	const struct count *count = level->count;
+	struct instant seen = { .time_ns = level->seen_ns, .own_ns = level->seen_own_ns };
+	struct instant last = count->cursor.last;
+	uint64_t due_ns = MAX(MAX(count->probe.resumed_ns, count_last_ns(count)), last.time_ns) +
+	                  (uint64_t)level->verdict.mean_ns;
+	uint64_t lag_ns = count->kind == MARK_EXACT ? 0 : ESTIMATE_LAG_NS;
+
+	if (count->probe.n_hits >= count->probe.granted || seen.time_ns <= due_ns + lag_ns)
+		return seen;
+	return (struct instant){ .time_ns = due_ns,
+		                 .own_ns = MIN(seen.own_ns, last.own_ns + due_ns - last.time_ns) };
+}
+
 void steps_end(struct level *level, struct reporter *reporter)
 {
 	const struct cursor *cursor = &level->count->cursor;
 	const struct progress *progress = &level->count->counter.progress;
-	struct instant end = { .time_ns = level->seen_ns, .own_ns = level->seen_own_ns };
+	struct instant end = last_running(level);
 	uint64_t rounds;
 
 	if (!is_in_break(level->count) || cursor->last.time_ns == 0 ||

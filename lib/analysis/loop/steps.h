@@ -26,5 +26,5 @@ void steps_sleep(struct level *level, uint64_t blocked_ns);
 /* Another loop begins at that time, which ends this one's round. */
 void steps_hand_over(struct level *level, struct reporter *reporter, uint64_t time_ns);
 
-/* The loop is over. If that was during a break, it ran until a stack last showed it. */
+/* The loop is over. If that was during a break, it ran for as long as anything shows. */
 void steps_end(struct level *level, struct reporter *reporter);

@@ -451,9 +451,12 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 {
 	struct epoll_event wakes[WAKES_MAX];
 	int n_wakes = epoll_wait(live->intake.epoll_fd, wakes, WAKES_MAX, 0);
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC); /* whatever ended above, ended before this */
+	CLEANUP(pids_done) struct pids ended = { 0 };
 	bool bpf = live->intake.sources.bpf;
+	uint64_t now_ns;
 
+	tree_list_ended(&live->tree, &ended);
+	now_ns = clock_ns(CLOCK_MONOTONIC); /* whatever ended above, ended before this */
 	samplers_collect(&live->samplers, now_ns);
 	breakpoints_collect(&live->breakpoints);
 	if (now_ns >= live->next_meter_ns)
@@ -471,6 +474,8 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		else if (wake->data.u64 >> 32 == WAKE_THREAD && wake->events & EPOLLHUP)
 			tree_thread_hung_up(&live->tree, id, now_ns);
 	}
+	FOREACH(pid, ended.items, ended.count)
+		tree_process_ended(&live->tree, *pid, now_ns);
 	if (probation_is_due(&live->probation))
 		judge_sources(live, now_ns);
 	for (pid_t tid; (tid = samplers_next_outlived(&live->samplers));)

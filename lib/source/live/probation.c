@@ -9,6 +9,9 @@
 /* A fixed period rests on a guess, and only some of IBS's samples are loads or stores. */
 #define RATE_TOLERANCE 10
 
+/* A job may begin with code that hardly touches memory, or in a launcher. */
+#define MEMORY_TRIALS 8
+
 /* Temporary arrays may be gone by the time that the mappings are read. */
 #define MAPPED_PART_MIN 0.1
 
@@ -51,8 +54,10 @@ static void take_sample(struct probation *probation, const struct record *record
 		return;
 	}
 	probation->n_memory++;
+	if (!sample->has_address)
+		return;
 	probation->pid = probation->pid ?: record->pid;
-	if (sample->has_address && record->pid == probation->pid)
+	if (record->pid == probation->pid)
 		probation->addresses[probation->n_addresses++ % PROBATION_ADDRESSES] =
 			sample->address;
 }
@@ -106,9 +111,12 @@ static enum source_fault find_fault(const struct probation *probation, FILE *map
 enum source_fault probation_judge(struct probation *probation, FILE *maps)
 {
 	enum source_fault fault = find_fault(probation, maps);
-	bool again = source_fault_is_of_code(fault) && probation->memory;
+	unsigned trials = probation->trials + 1;
+	bool again = fault && probation->memory &&
+	             (source_fault_is_of_code(fault) || trials < MEMORY_TRIALS);
 
 	probation_done(probation);
 	probation_init(probation, false, again);
-	return fault;
+	probation->trials = trials;
+	return again && !source_fault_is_of_code(fault) ? SOURCE_FAULT_NONE : fault;
 }

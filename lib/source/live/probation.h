@@ -16,6 +16,7 @@
 struct probation {
 	bool code; /* the sources that are on trial */
 	bool memory;
+	unsigned trials;    /* that are over */
 	struct map user_ns; /* by thread */
 	double cpu_ns;
 	double expected; /* samples of each source */
@@ -35,5 +36,5 @@ void probation_take(struct probation *probation, const struct record *record, ui
 
 bool probation_is_due(const struct probation *probation);
 
-/* `maps` is that of `pid`, or NULL. It ends the trial, but for a source that it has not come to. */
+/* `maps` is that of `pid`, or NULL. A memory source that has not passed gets a few more trials. */
 enum source_fault probation_judge(struct probation *probation, FILE *maps);

@@ -399,17 +399,37 @@ static bool sampler_reopen(struct samplers *samplers, struct sampler *sampler, u
 	return true;
 }
 
+/* Where there is no room for two rings at once. False if the thread is left without any. */
+static bool sampler_replace(struct samplers *samplers, struct sampler *sampler, uint32_t wants)
+{
+	switches_suspend(&sampler->switches, sampler->pid, sampler->tid, &samplers->intake->queue);
+	sampler_close(samplers, sampler);
+	sampler->outgrown = false;
+	return sampler_open(samplers, sampler, wants) == 0;
+}
+
 int samplers_change_plan(struct samplers *samplers)
 {
+	CLEANUP(pids_done) struct pids lost = { 0 };
 	int r = take_plan(samplers);
 
 	samplers->stacks &= samplers->sampling;
-	MAP_FOREACH(struct sampler, sampler, &samplers->by_tid)
-		if (r < 0 ||
-		    !sampler_reopen(samplers, sampler, sampler->wants & SAMPLER_SWITCHES)) {
+	MAP_FOREACH(struct sampler, sampler, &samplers->by_tid) {
+		uint32_t wants = sampler->wants & SAMPLER_SWITCHES;
+
+		if (sampler_reopen(samplers, sampler, wants))
+			continue;
+		sampler_collect(samplers, sampler);
+		if (sampler_has_hung_up(sampler)) {
 			sampler->ring.outlived = true;
 			pids_add(&samplers->outlived, sampler->tid);
+		} else if (!sampler_replace(samplers, sampler, wants)) {
+			pids_add(&lost, sampler->tid);
 		}
+	}
+	FOREACH(tid, lost.items, lost.count)
+		map_remove(&samplers->by_tid, *tid);
+	samplers->intake->queue.n_lost += lost.count;
 	return r;
 }
 

@@ -43,7 +43,7 @@ void samplers_remove_process(struct samplers *samplers, pid_t pid);
 /* A thread whose exec has shown as a record, where it would else have hung up its ring; or 0. */
 pid_t samplers_next_outlived(struct samplers *samplers);
 
-/* Opens every thread's events anew, by the plan as it is now. One for which that fails is outlived.
+/* Opens every thread's events anew, by the plan as it is now. One that has hung up is outlived.
  */
 int samplers_change_plan(struct samplers *samplers);
 

@@ -449,15 +449,11 @@ static bool look_for_exec(struct tree *tree, pid_t pid, uint64_t now_ns)
 	return false;
 }
 
-static void end_those_without_pidfd(struct tree *tree, uint64_t now_ns)
+void tree_list_ended(const struct tree *tree, struct pids *ended)
 {
-	CLEANUP(pids_done) struct pids ended = { 0 };
-
 	MAP_FOREACH(struct member, member, &tree->members)
-		if (member->pidfd < 0 && proc_live_thread((pid_t)map_key(member)) == -ESRCH)
-			pids_add(&ended, (pid_t)map_key(member));
-	FOREACH(pid, ended.items, ended.count)
-		tree_process_ended(tree, *pid, now_ns);
+		if (member->pidfd < 0 && proc_has_ended((pid_t)map_key(member)))
+			pids_add(ended, (pid_t)map_key(member));
 }
 
 bool tree_settle(struct tree *tree, uint64_t now_ns)
@@ -466,7 +462,6 @@ bool tree_settle(struct tree *tree, uint64_t now_ns)
 	bool loading = false;
 
 	queue_deliver(&tree->samplers->forks, now_ns, &(struct record_sink){ take_fork, tree });
-	end_those_without_pidfd(tree, now_ns);
 	promote_those_that_matter(tree, now_ns);
 	if (tree->intake->sources.bpf)
 		return false;

@@ -52,6 +52,9 @@ void tree_thread_hung_up(struct tree *tree, pid_t tid, uint64_t now_ns);
  */
 bool tree_settle(struct tree *tree, uint64_t now_ns);
 
+/* Those members that have ended, and have no pidfd to say so. */
+void tree_list_ended(const struct tree *tree, struct pids *ended);
+
 bool tree_is_empty(const struct tree *tree);
 
 /* Gives every thread a new timer at the present period, and closes the old ones. */

@@ -28,6 +28,15 @@ static const struct sim_call fast = { .name = "main", .calls = SIM_CALLS(
 	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
 		{ .name = "sweep", .work_ns = 70 * US }, { .name = "accept", .work_ns = 50 * US }) }) };
 
+static const struct sim_call fast_then_stuck[] = { { .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
+		{ .name = "sweep", .work_ns = 120 * US },
+		{ .name = "spin", .after = 40000, .work_ns = 100 * S }) }) },
+	{ .name = "main", .calls = SIM_CALLS(
+	{ .name = "", .repeat = FOREVER, .step = true, .counted = true, .calls = SIM_CALLS(
+		{ .name = "sweep", .work_ns = 120 * US },
+		{ .name = "spin", .after = 40000, .work_ns = 100 * S }) }) } };
+
 static const struct sim_call tiles = { .name = "main", .calls = SIM_CALLS(
 	{ .name = "step", .repeat = FOREVER, .step = true, .calls = SIM_CALLS(
 		{ .name = "tile", .repeat = 400, .work_ns = 200 * US,
@@ -481,6 +490,16 @@ START_TEST(counts_fast_steps_from_bursts_within_the_budget)
 }
 END_TEST
 
+START_TEST(a_hang_adds_no_steps_to_a_fast_loop)
+{
+	WATCH(12);
+	watch.hit_ns = 2 * US;
+	watch_run(&watch, &fast_then_stuck[_i % 2]);
+	ck_assert_uint_le(watch.summary.iterations, watch.totals.steps * 105 / 100);
+	ck_assert_uint_ge(watch.summary.iterations, watch.totals.steps * 8 / 10);
+}
+END_TEST
+
 START_TEST(a_marker_that_turns_hot_is_dropped)
 {
 	WATCH(20);
@@ -545,6 +564,7 @@ void add_tests(TCase *tests)
 		loops_that_keep_coming_back_make_a_slower_one,
 		finds_steps_of_minutes,
 		counts_fast_steps_from_bursts_within_the_budget,
+		a_hang_adds_no_steps_to_a_fast_loop,
 		a_marker_that_turns_hot_is_dropped,
 		no_loop_is_reported_where_there_is_none,
 		the_users_marker_is_not_doubted,

@@ -15,14 +15,16 @@ static const struct {
 	uint64_t branch;
 	uint64_t address;
 	enum source_fault fault;
+	unsigned memory_from;
 } machines[] = {
-	{ 1, 3, CODE + 64, DATA, SOURCE_FAULT_NONE },
-	{ 0, 3, CODE + 64, DATA, SOURCE_FAULT_CODE_RATE },
-	{ 50, 3, CODE + 64, DATA, SOURCE_FAULT_CODE_RATE },
-	{ 1, 3, CODE + MIB, DATA, SOURCE_FAULT_BRANCHES },
-	{ 1, 0, CODE + 64, DATA, SOURCE_FAULT_MEMORY_RATE },
-	{ 1, 3, CODE + 64, DATA + MIB, SOURCE_FAULT_ADDRESSES },
-	{ 1, 3, CODE + 64, 0, SOURCE_FAULT_ADDRESSES },
+	{ 1, 3, CODE + 64, DATA, SOURCE_FAULT_NONE, 0 },
+	{ 1, 3, CODE + 64, DATA, SOURCE_FAULT_NONE, 1200 },
+	{ 0, 3, CODE + 64, DATA, SOURCE_FAULT_CODE_RATE, 0 },
+	{ 50, 3, CODE + 64, DATA, SOURCE_FAULT_CODE_RATE, 0 },
+	{ 1, 3, CODE + MIB, DATA, SOURCE_FAULT_BRANCHES, 0 },
+	{ 1, 0, CODE + 64, DATA, SOURCE_FAULT_MEMORY_RATE, 0 },
+	{ 1, 3, CODE + 64, DATA + MIB, SOURCE_FAULT_ADDRESSES, 0 },
+	{ 1, 3, CODE + 64, 0, SOURCE_FAULT_ADDRESSES, 0 },
 };
 
 START_TEST(each_kind_of_nonsense_is_named)
@@ -40,19 +42,24 @@ START_TEST(each_kind_of_nonsense_is_named)
 		                                   .has_address = machines[_i].address,
 		                                   .address = machines[_i].address } };
 
+	enum source_fault fault = SOURCE_FAULT_NONE;
+
 	probation_init(&probation, true, true);
-	for (unsigned i = 0; !probation_is_due(&probation); i++) {
+	for (unsigned i = 0; !fault && probation.memory; i++) {
 		struct record usage = { RECORD_USAGE, 0, 7, 7,
 			                .usage = { .has_thread = true, .user_ns = i * PERIOD_NS } };
 
 		probation_take(&probation, &usage, PERIOD_NS);
 		if (machines[_i].code_every && i % machines[_i].code_every == 0)
 			probation_take(&probation, &code, PERIOD_NS);
-		if (machines[_i].memory_every && i % machines[_i].memory_every == 0)
+		if (machines[_i].memory_every && i >= machines[_i].memory_from &&
+		    i % machines[_i].memory_every == 0)
 			probation_take(&probation, &memory, PERIOD_NS);
+		rewind(maps);
+		if (probation_is_due(&probation))
+			fault = probation_judge(&probation, maps);
 	}
-	ck_assert_int_eq(probation_judge(&probation, maps), machines[_i].fault);
-	ck_assert(!probation_is_due(&probation));
+	ck_assert_int_eq(fault, machines[_i].fault);
 }
 END_TEST
 

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #define CELLS 20000
-#define SWEEPS 90
+#define SWEEPS 55
 
 static volatile double grid[CELLS], checksum;
 

@@ -126,15 +126,15 @@ static int forecast(const struct run_process *process, struct eta *eta)
 	const struct progress *progress = &eta->progress;
 	CLEANUP(outlook_freep) struct outlook *outlook = NULL;
 	CLEANUP(pauses_done) struct pauses pauses = { 0 };
+	uint64_t done = progress->counted ? (uint64_t)progress->done.value : 0;
 	struct pace pace;
 	int r = pace_measure(eta->loop, 0, &pace);
 
 	if (r == 0 && pace.n_steps < OUTLOOK_STEPS_MIN)
 		r = pace_measure(eta->loop, OUTLOOK_STEPS_MIN, &pace);
 	if (r == 0)
-		r = pauses_init(&pauses, process, eta->loop, &pace,
-		                progress->counted ? (uint64_t)progress->done.value : 0);
-	if (r < 0 || !(outlook = outlook_new(pauses.steps, pauses.n_steps)))
+		r = pauses_init(&pauses, process, eta->loop, &pace, done);
+	if (r < 0 || !(outlook = outlook_new(pauses.steps, pauses.n_steps, done)))
 		return -ENOMEM;
 
 	eta->basis = (uint64_t)pace.mean.iterations;

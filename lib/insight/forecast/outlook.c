@@ -136,7 +136,7 @@ static struct belief hypothesis_predict(const struct hypothesis *hypothesis, dou
 }
 
 static bool make_blocks(struct outlook *outlook, const struct run_step *steps, size_t n,
-                        double blocks[BLOCKS_MAX])
+                        uint64_t done, double blocks[BLOCKS_MAX])
 {
 	CLEANUP(freep) double *ns = calloc(n, sizeof(*ns));
 	double total_ns = 0, iterations = 0;
@@ -148,7 +148,7 @@ static bool make_blocks(struct outlook *outlook, const struct run_step *steps, s
 		iterations += steps[i].count;
 	}
 	if (iterations == n)
-		cycle_remove(&outlook->cycle, ns, n);
+		cycle_remove(&outlook->cycle, ns, n, done);
 
 	outlook->n_blocks = MIN(n, BLOCKS_MAX);
 	outlook->block_iterations = iterations / outlook->n_blocks;
@@ -180,12 +180,12 @@ static void weigh(struct outlook *outlook)
 		hypothesis->weight /= total;
 }
 
-struct outlook *outlook_new(const struct run_step *steps, size_t n_steps)
+struct outlook *outlook_new(const struct run_step *steps, size_t n_steps, uint64_t done)
 {
 	CLEANUP(outlook_freep) struct outlook *outlook = calloc(1, sizeof(*outlook));
 	double blocks[BLOCKS_MAX];
 
-	if (!outlook || !make_blocks(outlook, steps, n_steps, blocks))
+	if (!outlook || !make_blocks(outlook, steps, n_steps, done, blocks))
 		return NULL;
 
 	for (size_t i = 0; i < HYPOTHESES; i++) {
@@ -233,6 +233,7 @@ static double time_quantile(const struct outlook *outlook, double iterations, do
 {
 	double horizon = iterations / outlook->block_iterations;
 	double surprise = SURPRISE * sqrt(horizon / (horizon + outlook->n_blocks));
+	double spared_ns = probability < 0.5 ? iterations * outlook->cycle.doubtful_ns : 0;
 	struct belief beliefs[HYPOTHESES];
 
 	if (iterations <= 0)
@@ -244,7 +245,7 @@ static double time_quantile(const struct outlook *outlook, double iterations, do
 	}
 	return fmax(0, iterations * outlook->mean_ns *
 	                               mixture_quantile(outlook, beliefs, probability) +
-	                       cycle_excess(&outlook->cycle, iterations));
+	                       cycle_excess(&outlook->cycle, iterations) - spared_ns);
 }
 
 struct estimate outlook_time(const struct outlook *outlook, double iterations)
@@ -282,5 +283,5 @@ struct estimate outlook_iterations(const struct outlook *outlook, double ns)
 
 size_t outlook_period(const struct outlook *outlook)
 {
-	return outlook->cycle.period;
+	return outlook->cycle.doubtful_ns > 0 ? 0 : outlook->cycle.period;
 }

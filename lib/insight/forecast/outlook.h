@@ -19,8 +19,9 @@ static inline double outlook_cost_ns(const struct run_step *steps, size_t i)
 	       (follows ? (double)less_by(steps[i].start_ns, steps[i - 1].end_ns) : 0);
 }
 
-/* Needs OUTLOOK_STEPS_MIN steps. Returns NULL when out of memory. */
-struct outlook *outlook_new(const struct run_step *steps, size_t n_steps);
+/* Needs OUTLOOK_STEPS_MIN steps. `done` is the program's count after them, or 0. NULL when out of
+ * memory. */
+struct outlook *outlook_new(const struct run_step *steps, size_t n_steps, uint64_t done);
 void outlook_free(struct outlook *outlook);
 DEFINE_CLEANUP(struct outlook *, outlook_free);
 
@@ -30,5 +31,5 @@ struct estimate outlook_time(const struct outlook *outlook, double iterations);
 /* The whole iterations that fit into a time. */
 struct estimate outlook_iterations(const struct outlook *outlook, double ns);
 
-/* Every so many steps one is slow; 0 where there is no such cycle. */
+/* Every so many steps one is slow; 0 where no such cycle has been seen. */
 size_t outlook_period(const struct outlook *outlook);

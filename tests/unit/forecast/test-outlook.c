@@ -56,7 +56,7 @@ START_TEST(a_quarter_foretells_the_rest)
 	for (unsigned run = 0; run < RUNS; run++) {
 		simulate(scenario, run, steps);
 
-		CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, SEEN);
+		CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, SEEN, 0);
 		struct estimate time = outlook_time(outlook, STEPS - SEEN);
 		double truth = steps[STEPS - 1].end_ns - steps[SEEN - 1].end_ns;
 
@@ -79,11 +79,48 @@ START_TEST(the_next_slow_step_is_expected_at_its_place)
 
 	simulate(&(struct scenario){ .noise = 0.02, .period = 20 }, 1, steps);
 
-	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, SEEN);
+	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, SEEN, 0);
 
 	ck_assert_uint_eq(outlook_period(outlook), 20);
 	ck_assert_double_eq_tol(outlook_time(outlook, 7).value, 7e7, 2e6);
 	ck_assert_double_eq_tol(outlook_time(outlook, 8).value, 12e7, 3e6);
+}
+END_TEST
+
+/* The steps from the 40th on were seen. */
+static const struct {
+	unsigned done;
+	unsigned slow[2];
+	unsigned slow_ahead; /* in the next 1,000 */
+	bool sure;
+} sightings[] = {
+	{ 150, { 100 }, 10, false },
+	{ 150, { 101 }, 10, false },
+	{ 250, { 100, 200 }, 10, true },
+	{ 170, { 72, 143 }, 14, true },
+};
+
+START_TEST(the_count_tells_of_a_cycle_before_its_third_turn)
+{
+	unsigned done = sightings[_i].done, n = done - 40;
+	struct run_step steps[STEPS];
+	uint64_t now_ns = 0;
+
+	for (unsigned i = 0; i < n; i++) {
+		bool slow = 41 + i == sightings[_i].slow[0] || 41 + i == sightings[_i].slow[1];
+
+		steps[i] = (struct run_step){ .index = i, .count = 1, .start_ns = now_ns };
+		steps[i].end_ns = now_ns += (slow ? 51000 : 1000) + i % 3;
+	}
+
+	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, n, done);
+	CLEANUP(outlook_freep) struct outlook *off_beat = outlook_new(steps, n, done + 7);
+	struct estimate time = outlook_time(outlook, 1000);
+
+	ck_assert_double_eq_tol(time.value, 1001e3 + sightings[_i].slow_ahead * 50e3, 5e3);
+	ck_assert_int_eq(time.low > 1001e3, sightings[_i].sure);
+	ck_assert_int_eq(outlook_period(outlook) > 0, sightings[_i].sure);
+	ck_assert_uint_eq(outlook_period(off_beat), 0);
 }
 END_TEST
 
@@ -94,7 +131,8 @@ START_TEST(noise_has_no_cycle)
 	for (unsigned seed = 0; seed < 20; seed++) {
 		simulate(&(struct scenario){ .noise = 0.3 }, seed, steps);
 
-		CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, 10 + 20 * seed);
+		CLEANUP(outlook_freep)
+		struct outlook *outlook = outlook_new(steps, 10 + 20 * seed, 0);
 
 		ck_assert_uint_eq(outlook_period(outlook), 0);
 	}
@@ -111,7 +149,7 @@ START_TEST(batches_and_pauses_between_steps_count)
 			                      .start_ns = 5000 * i,
 			                      .end_ns = 5000 * i + 4000 };
 
-	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, ELEMENTSOF(steps));
+	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, ELEMENTSOF(steps), 0);
 	struct estimate fit = outlook_iterations(outlook, 1e6);
 
 	ck_assert_double_eq_tol(outlook_time(outlook, 1e4).value, 1e6, 1e4);
@@ -125,6 +163,8 @@ void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_quarter_foretells_the_rest, 0, ELEMENTSOF(scenarios));
 	tcase_add_test(tests, the_next_slow_step_is_expected_at_its_place);
+	tcase_add_loop_test(tests, the_count_tells_of_a_cycle_before_its_third_turn, 0,
+	                    ELEMENTSOF(sightings));
 	tcase_add_test(tests, noise_has_no_cycle);
 	tcase_add_test(tests, batches_and_pauses_between_steps_count);
 }

@@ -16,6 +16,7 @@
 #include "insight/forecast/outlook.h"
 #include "insight/forecast/cycle.h"
 #include "insight/forecast/kriging.h"
+#include "stats/stats.h"
 
 #define BLOCKS_MAX 32
 
@@ -36,16 +37,20 @@ enum shape {
 	SHAPE_BRIEF_WARMUP,
 	SHAPE_WARMUP,
 	SHAPE_LONG_WARMUP,
+	SHAPE_SLOW_WARMUP,
 	SHAPE_DRIFT,
 	SHAPES,
 };
 
 /* Most loops keep their pace, and more of them warm up than drift. */
-static const double shape_priors[SHAPES] = { 0.6, 0.12, 0.12, 0.11, 0.05 };
+static const double shape_priors[SHAPES] = { 0.6, 0.1, 0.1, 0.1, 0.05, 0.05 };
 
 /* The e-folds by which a warm-up has faded by now. */
 static const double fading[SHAPES] = {
-	[SHAPE_BRIEF_WARMUP] = 14, [SHAPE_WARMUP] = 7, [SHAPE_LONG_WARMUP] = 3.5
+	[SHAPE_BRIEF_WARMUP] = 14,
+	[SHAPE_WARMUP] = 7,
+	[SHAPE_LONG_WARMUP] = 3.5,
+	[SHAPE_SLOW_WARMUP] = 1.75,
 };
 
 /* The variance of a shape's size, over that of the noise and wander: it must stand well out. */
@@ -135,6 +140,25 @@ static struct belief hypothesis_predict(const struct hypothesis *hypothesis, dou
 	                               shape_variance(hypothesis) * shape * shape);
 }
 
+/* A cycle goes by single steps, so those of a batch each get their share. */
+static bool remove_cycle(struct cycle *cycle, const struct run_step *steps, size_t n,
+                         size_t iterations, uint64_t done, double *ns)
+{
+	CLEANUP(freep) double *singles = calloc(iterations, sizeof(*singles));
+	double *at = singles;
+
+	if (!singles)
+		return false;
+	for (size_t i = 0; i < n; i++)
+		for (size_t k = 0; k < steps[i].count; k++)
+			*at++ = ns[i] / steps[i].count;
+	cycle_remove(cycle, singles, iterations, done);
+	at = singles;
+	for (size_t i = 0; i < n; at += steps[i++].count)
+		ns[i] = stats_mean(at, steps[i].count) * steps[i].count;
+	return true;
+}
+
 static bool make_blocks(struct outlook *outlook, const struct run_step *steps, size_t n,
                         uint64_t done, double blocks[BLOCKS_MAX])
 {
@@ -147,8 +171,9 @@ static bool make_blocks(struct outlook *outlook, const struct run_step *steps, s
 		total_ns += ns[i] = outlook_cost_ns(steps, i);
 		iterations += steps[i].count;
 	}
-	if (iterations == n)
-		cycle_remove(&outlook->cycle, ns, n, done);
+	if (iterations <= 2.0 * n &&
+	    !remove_cycle(&outlook->cycle, steps, n, (size_t)iterations, done, ns))
+		return false;
 
 	outlook->n_blocks = MIN(n, BLOCKS_MAX);
 	outlook->block_iterations = iterations / outlook->n_blocks;

@@ -113,8 +113,11 @@ START_TEST(the_count_tells_of_a_cycle_before_its_third_turn)
 		steps[i].end_ns = now_ns += (slow ? 51000 : 1000) + i % 3;
 	}
 
-	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps, n, done);
-	CLEANUP(outlook_freep) struct outlook *off_beat = outlook_new(steps, n, done + 7);
+	/* The first two come as a batch. */
+	steps[1] = (struct run_step){ .count = 2, .end_ns = steps[1].end_ns };
+
+	CLEANUP(outlook_freep) struct outlook *outlook = outlook_new(steps + 1, n - 1, done);
+	CLEANUP(outlook_freep) struct outlook *off_beat = outlook_new(steps + 1, n - 1, done + 7);
 	struct estimate time = outlook_time(outlook, 1000);
 
 	ck_assert_double_eq_tol(time.value, 1001e3 + sightings[_i].slow_ahead * 50e3, 5e3);

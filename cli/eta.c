@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/forecast/eta.h"
+#include "forecast/drift.h"
 #include "forecast/json.h"
 #include "forecast/like.h"
+#include "insight/forecast/outlook.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include "util/parse.h"
@@ -144,6 +146,9 @@ static int print_text(const struct run_process *process, const struct query *que
 		printf("loop       %" PRIu64 ", %s\n", eta->loop->id,
 		       words_frame(eta->loop->about->where).text);
 	print_basis(eta);
+	if (query->request.drift > OUTLOOK_SURPRISE)
+		printf("machine    its recent jobs strayed by %s from their early pace; the interval allows for that\n",
+		       format_percent(query->request.drift).text);
 	if (progress->total)
 		printf("slurm      --time=%s for a whole job like this\n",
 		       slurm_time(eta->whole_ns).text);
@@ -227,6 +232,8 @@ static int forecast(const struct cli *cli, struct query *query)
 	if (query->slurm)
 		request->deadline_ns = slurm_limit_ns(process);
 
+	if (!process->ended)
+		request->drift = drift_of_host(cli, process->job);
 	r = eta_of_process(process, request, &eta, &error);
 	if (r == -ENOKEY)
 		return cli_usage("eta", "%s: give --total N or --deadline TIME", error.message);

@@ -27,7 +27,8 @@ the name in the first column, or *last*.
 	would at most have taken to finish.
 
 	*iterations* that were seen, their *period_ns*, and the program's own *done*
-	and *total*.
+	and *total*. *strayed* is the share by which the later steps took longer
+	than the first quarter foretold.
 
 	*verdict*, and the name of the *finding* behind it.
 

@@ -1,1 +1,1 @@
-cli_sources += files('keeper.c', 'like.c', 'scaling.c', 'space.c')
+cli_sources += files('drift.c', 'keeper.c', 'like.c', 'scaling.c', 'space.c')

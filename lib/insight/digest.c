@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/digest.h"
 #include "event/tree.h"
+#include "insight/forecast/outlook.h"
 #include "insight/study.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -101,6 +102,8 @@ static void describe_study(json_t *object, const struct study *study, const stru
 	const struct run_process *process = study->process;
 	const struct progress *progress = &study->eta.progress;
 	const struct finding *finding = overall ?: study->n_findings > 0 ? study->findings : NULL;
+	double strayed =
+		study->loop ? outlook_strayed(study->loop->steps, study->loop->n_steps) : NAN;
 
 	set_text(object, "program", process ? process->command : NULL);
 	set_whole(object, "ranks", process ? (double)process->ranks : 0, 0);
@@ -109,6 +112,8 @@ static void describe_study(json_t *object, const struct study *study, const stru
 	set_whole(object, "done", progress->counted ? progress->done.value : 0, 0);
 	set_whole(object, "total", (double)progress->total, 0);
 	set_whole(object, "whole_ns", process ? whole_ns(study) : 0, 0);
+	json_object_set_new(object, "strayed",
+	                    isfinite(strayed) ? json_real(strayed) : json_null());
 	set_text(object, "finding", finding ? finding->name : NULL);
 	set_text(object, "verdict", finding ? finding->title : words_health(study));
 }

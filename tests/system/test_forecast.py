@@ -2,12 +2,14 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from conftest import PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
+from logs import Log
 
 MS = 1_000_000
 
@@ -215,6 +217,23 @@ def test_tune_without_steps(sampling, command, cause):
     result = phasectl("tune", "--timeout", "300ms" if "sleep" in command else "99", "--param",
                       "N=1,2", *command)
     assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr
+
+
+@pytest.mark.parametrize("host, strayed, widens", [("node", 0.2, True), ("node", 0.001, False),
+                                                   ("other", 0.2, False)])
+def test_eta_allows_for_how_past_jobs_on_its_host_strayed(tmp_path, host, strayed, widens):
+    log = Log().steps(200).save(tmp_path / "log")
+    before = answer("eta", "--total", 2000, log, cwd=tmp_path)
+    for job in range(1, 6):
+        folder = shutil.copytree(ROOT / "tests/data/phased-7", tmp_path / f"phased-{job}")
+        for path in folder.glob("*.json"):
+            digest = json.loads(path.read_text())
+            path.write_text(json.dumps({**digest, "host": host, "slurm_job": job,
+                                        "strayed": strayed * (-1)**job}))
+    after = answer("eta", "--total", 2000, log, cwd=tmp_path)
+    assert after["remaining_ns"] == pytest.approx(before["remaining_ns"], rel=0.001)
+    assert after["high_ns"] / after["remaining_ns"] == pytest.approx(
+        1.46 if widens else before["high_ns"] / before["remaining_ns"], abs=0.02)
 
 
 def test_eta_of_an_attached_job(sampling, daemon, spawn, target):

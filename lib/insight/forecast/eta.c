@@ -121,7 +121,7 @@ static void forecast_deadline(const struct outlook *outlook, const struct pauses
 		eta->verdict = eta->low_ns > eta->deadline_ns ? ETA_TOO_LATE : ETA_CLOSE;
 }
 
-static int forecast(const struct run_process *process, struct eta *eta)
+static int forecast(const struct run_process *process, double drift, struct eta *eta)
 {
 	const struct progress *progress = &eta->progress;
 	CLEANUP(outlook_freep) struct outlook *outlook = NULL;
@@ -137,6 +137,7 @@ static int forecast(const struct run_process *process, struct eta *eta)
 	if (r < 0 || !(outlook = outlook_new(pauses.steps, pauses.n_steps, done)))
 		return -ENOMEM;
 
+	outlook_allow(outlook, drift);
 	eta->basis = (uint64_t)pace.mean.iterations;
 	eta->warmup = (uint64_t)(pace.steps - eta->loop->steps);
 	eta->mean_ns = pauses.step_ns;
@@ -178,7 +179,7 @@ int eta_of_process(const struct run_process *process, const struct eta_request *
 	r = check(process, eta.loop, error);
 	if (r < 0)
 		return r;
-	if (forecast(process, &eta) < 0)
+	if (forecast(process, request->drift, &eta) < 0)
 		return error_set(error, -ENOMEM, "%m");
 	*ret = eta;
 	return 0;
@@ -200,5 +201,5 @@ int eta_glance(const struct run_process *process, const struct run_loop *loop, s
 	if (!progress->total || process->ended || process->job->end ||
 	    check(process, loop, NULL) < 0)
 		return 0;
-	return forecast(process, ret);
+	return forecast(process, 0, ret);
 }

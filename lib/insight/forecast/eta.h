@@ -11,6 +11,7 @@ struct eta_request {
 	uint64_t total;
 	uint64_t done;      /* so far, by the program's own count */
 	double deadline_ns; /* with it, the total may be unknown */
+	double drift;       /* as for outlook_allow() */
 };
 
 enum eta_verdict {

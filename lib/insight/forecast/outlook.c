@@ -23,11 +23,9 @@
 /* A drift is trusted to go on for so many times the span on which it was seen. */
 #define DRIFT_SPANS 8
 
-/*
- * What the steps so far cannot show: the machine's other load changes, and so does the program.
- * A deviation, relative to the forecast, for a horizon much longer than the past.
- */
-#define SURPRISE 0.05
+/* Of a run, for telling how far it strayed. */
+#define EARLY_PART 4
+#define EARLY_STEPS_MIN 16
 
 /* Bounds a falling drift. */
 #define LEVEL_MIN 0.25
@@ -78,6 +76,7 @@ struct outlook {
 	size_t n_blocks;
 	double block_iterations;
 	double mean_ns;
+	double surprise;
 	struct cycle cycle;
 	struct hypothesis hypotheses[HYPOTHESES];
 };
@@ -223,6 +222,7 @@ struct outlook *outlook_new(const struct run_step *steps, size_t n_steps, uint64
 		hypothesis_fit(hypothesis, blocks);
 	}
 	weigh(outlook);
+	outlook->surprise = OUTLOOK_SURPRISE;
 	return TAKE_PTR(outlook);
 }
 
@@ -257,7 +257,7 @@ static double mixture_quantile(const struct outlook *outlook, const struct belie
 static double time_quantile(const struct outlook *outlook, double iterations, double probability)
 {
 	double horizon = iterations / outlook->block_iterations;
-	double surprise = SURPRISE * sqrt(horizon / (horizon + outlook->n_blocks));
+	double surprise = outlook->surprise * sqrt(horizon / (horizon + outlook->n_blocks));
 	double spared_ns = probability < 0.5 ? iterations * outlook->cycle.doubtful_ns : 0;
 	struct belief beliefs[HYPOTHESES];
 
@@ -304,6 +304,27 @@ struct estimate outlook_iterations(const struct outlook *outlook, double ns)
 		.low = iterations_within(outlook, ns, INTERVAL_HIGH),
 		.high = iterations_within(outlook, ns, INTERVAL_LOW),
 	};
+}
+
+void outlook_allow(struct outlook *outlook, double deviation)
+{
+	outlook->surprise = fmax(outlook->surprise, deviation);
+}
+
+double outlook_strayed(const struct run_step *steps, size_t n_steps)
+{
+	size_t n_early = n_steps / EARLY_PART;
+	CLEANUP(outlook_freep)
+	struct outlook *outlook = n_early < EARLY_STEPS_MIN ? NULL : outlook_new(steps, n_early, 0);
+	double ns = 0, iterations = 0;
+
+	if (!outlook)
+		return NAN;
+	for (size_t i = n_early; i < n_steps; i++) {
+		ns += outlook_cost_ns(steps, i) - (double)steps[i].stopped_ns * steps[i].count;
+		iterations += steps[i].count;
+	}
+	return ns / time_quantile(outlook, iterations, 0.5) - 1;
 }
 
 size_t outlook_period(const struct outlook *outlook)

@@ -8,6 +8,12 @@
 
 #define OUTLOOK_STEPS_MIN 4
 
+/*
+ * What the steps so far cannot show: the machine's other load changes, and so does the program.
+ * A deviation, relative to the forecast, for a horizon much longer than the past.
+ */
+#define OUTLOOK_SURPRISE 0.05
+
 struct outlook;
 
 /* A step's time, with what passed since the one before it: that will pass again. */
@@ -24,6 +30,12 @@ static inline double outlook_cost_ns(const struct run_step *steps, size_t i)
 struct outlook *outlook_new(const struct run_step *steps, size_t n_steps, uint64_t done);
 void outlook_free(struct outlook *outlook);
 DEFINE_CLEANUP(struct outlook *, outlook_free);
+
+/* For a machine that is known to surprise by more. Short calm jobs are no reason for less. */
+void outlook_allow(struct outlook *outlook, double deviation);
+
+/* By what share the later steps took longer than the first quarter foretold. NaN for too few. */
+double outlook_strayed(const struct run_step *steps, size_t n_steps);
 
 /* The time in nanoseconds of so many more iterations. */
 struct estimate outlook_time(const struct outlook *outlook, double iterations);

@@ -127,6 +127,20 @@ START_TEST(the_count_tells_of_a_cycle_before_its_third_turn)
 }
 END_TEST
 
+START_TEST(a_run_has_strayed_by_what_its_start_did_not_show)
+{
+	struct run_step steps[STEPS];
+
+	for (uint64_t i = 0, now_ns = 0; i < STEPS; i++) {
+		steps[i] = (struct run_step){ .index = i, .count = 1, .start_ns = now_ns };
+		steps[i].end_ns = now_ns += (i < SEEN ? 1000 : 1300) + i % 3;
+	}
+	ck_assert_double_eq_tol(outlook_strayed(steps, STEPS), 0.3, 0.01);
+	ck_assert_double_eq_tol(outlook_strayed(steps, SEEN), 0, 0.01);
+	ck_assert_double_nan(outlook_strayed(steps, 20));
+}
+END_TEST
+
 START_TEST(noise_has_no_cycle)
 {
 	struct run_step steps[STEPS];
@@ -168,6 +182,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_next_slow_step_is_expected_at_its_place);
 	tcase_add_loop_test(tests, the_count_tells_of_a_cycle_before_its_third_turn, 0,
 	                    ELEMENTSOF(sightings));
+	tcase_add_test(tests, a_run_has_strayed_by_what_its_start_did_not_show);
 	tcase_add_test(tests, noise_has_no_cycle);
 	tcase_add_test(tests, batches_and_pauses_between_steps_count);
 }

@@ -40,8 +40,10 @@ enum shape {
 	SHAPES,
 };
 
-/* Most loops keep their pace, and more of them warm up than drift. */
-static const double shape_priors[SHAPES] = { 0.6, 0.1, 0.1, 0.1, 0.05, 0.05 };
+/* Most loops keep their pace. Steps that get faster mostly level off, and those that get slower go
+ * on. */
+static const double falling_priors[SHAPES] = { 0.6, 0.11, 0.11, 0.11, 0.06, 0.01 };
+static const double rising_priors[SHAPES] = { 0.6, 0.02, 0.02, 0.02, 0.02, 0.32 };
 
 /* The e-folds by which a warm-up has faded by now. */
 static const double fading[SHAPES] = {
@@ -189,8 +191,11 @@ static bool make_blocks(struct outlook *outlook, const struct run_step *steps, s
 	return true;
 }
 
-static void weigh(struct outlook *outlook)
+static void weigh(struct outlook *outlook, const double *blocks)
 {
+	size_t half = outlook->n_blocks / 2;
+	bool rises = stats_mean(blocks + half, outlook->n_blocks - half) > stats_mean(blocks, half);
+	const double *shape_priors = rises ? rising_priors : falling_priors;
 	double best = -INFINITY, total = 0;
 
 	FOREACH(hypothesis, outlook->hypotheses, HYPOTHESES)
@@ -221,7 +226,7 @@ struct outlook *outlook_new(const struct run_step *steps, size_t n_steps, uint64
 			return NULL;
 		hypothesis_fit(hypothesis, blocks);
 	}
-	weigh(outlook);
+	weigh(outlook, blocks);
 	outlook->surprise = OUTLOOK_SURPRISE;
 	return TAKE_PTR(outlook);
 }

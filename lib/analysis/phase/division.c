@@ -39,6 +39,7 @@ struct division {
 	pid_t speaker;
 	double duration_ns;
 	double spacing_ns;     /* of the speaker's samples */
+	double weights_ns;     /* the time that they stand for */
 	double edge_noise_ns2; /* of an edge that is placed between two of them */
 	bool silent;
 
@@ -98,6 +99,7 @@ static void share_by_samples(struct division *division)
 		}
 	FOREACH(portion, division->portions, n > 0 ? division->n_parts : 0)
 		portion->sampled_ns *= division->duration_ns / total;
+	division->weights_ns = total;
 	division->spacing_ns = division->duration_ns / fmax(n, 1);
 }
 
@@ -227,21 +229,25 @@ static void place_batch(struct division *division)
 /* Scales the parts' times by their long-term corrections, and then so that they take `awake_ns`. */
 static void calibrate(struct division *division, double awake_ns)
 {
-	double placed_ns = 0, sampled_ns = 0, total_ns = 0;
+	double placed_ns = 0, sampled_ns = 0, total_ns = 0, scale;
 
 	FOREACH(portion, division->portions, division->n_parts) {
 		placed_ns += portion->placed_ns;
 		sampled_ns += portion->sampled_ns;
 	}
+
+	/* A sample in a short step also stands for its like that had none. Else long ones would
+	 * prevail. */
+	scale = (division->speaker && division->weights_ns > division->duration_ns
+	                 ? division->weights_ns
+	                 : placed_ns) /
+	        fmax(sampled_ns, 1);
 	FOREACH(portion, division->portions, division->n_parts) {
 		struct phase_timing *timing = &portion->phase->timing;
 
-		if (sampled_ns > 0) {
-			timing->sampled_ns += portion->sampled_ns * placed_ns / sampled_ns -
-			                      CALIBRATION_GAIN * timing->sampled_ns;
-			timing->placed_ns +=
-				portion->placed_ns - CALIBRATION_GAIN * timing->placed_ns;
-		}
+		timing->sampled_ns +=
+			scale * portion->sampled_ns - CALIBRATION_GAIN * timing->sampled_ns;
+		timing->placed_ns += portion->placed_ns - CALIBRATION_GAIN * timing->placed_ns;
 		portion->placed_ns *= (timing->sampled_ns + division->duration_ns) /
 		                      (timing->placed_ns + division->duration_ns);
 		total_ns += portion->placed_ns;

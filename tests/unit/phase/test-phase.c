@@ -49,6 +49,19 @@ START_TEST(a_rebuild_is_a_phase_and_is_foreseen)
 }
 END_TEST
 
+static struct stage_step rebuilding(uint64_t i)
+{
+	return (struct stage_step){ { { 1, .ms = i % 3 ? 1 : 20 }, { 0, .ms = 5 } } };
+}
+
+START_TEST(long_steps_do_not_prevail_among_sparse_samples)
+{
+	PLAY(result, rebuilding, .seed = _i, .steps = 9000, .rate_hz = 25);
+
+	ck_assert_double_eq_tol(stage_phase(&result, "f0")->iteration_ns, 5e6, 0.4e6);
+}
+END_TEST
+
 static struct stage_step inlined(uint64_t i)
 {
 	return (struct stage_step){
@@ -212,6 +225,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, steps_without_samples_follow_the_shape);
 	tcase_add_loop_test(tests, ids_outlast_a_moved_boundary, 0, SEEDS);
 	tcase_add_loop_test(tests, a_rebuild_is_a_phase_and_is_foreseen, 0, SEEDS);
+	tcase_add_loop_test(tests, long_steps_do_not_prevail_among_sparse_samples, 0, SEEDS);
 	tcase_add_loop_test(tests, phases_are_times_of_the_step_not_functions, 0, SEEDS);
 	tcase_add_loop_test(tests, new_code_surprises_and_becomes_a_phase, 0, SEEDS);
 	tcase_add_loop_test(tests, sleep_is_charged_to_no_code, 0, SEEDS);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#define WITNESSES_MAX 16
+
 /* What speaks for a stack as the cause of the others' waits, or against it. */
 enum {
 	ODD_RUNS = 3,
@@ -92,7 +94,18 @@ struct company {
 	struct map most;    /* root -> the threads of its largest group */
 	struct map holders; /* of locks, by tid */
 	bool leader_waits;  /* for another thread or process */
+	const struct run *run;
 };
+
+/* One process has too few samples to have been seen in all that a step does. */
+static bool is_familiar_to_any(const struct company *company, const struct run_process *process,
+                               const char *function)
+{
+	FOREACH(job, company->run->jobs, MIN(company->run->n_jobs, WITNESSES_MAX))
+		if (run_job_lead(*job) && is_familiar(run_job_lead(*job), function))
+			return true;
+	return is_familiar(run_job_lead(process->job), function) || is_familiar(process, function);
+}
 
 static void company_done(struct company *company)
 {
@@ -115,16 +128,15 @@ static int weigh(const struct stack_group *group, const struct company *company)
 	return ODD_RUNS * (stack->state == THREAD_RUNNING) +
 	       ODD_OUTNUMBERED * (own && most && *most > group->n_threads) +
 	       ODD_UNFAMILIAR * (suspect && process &&
-	                         !is_familiar(run_job_lead(process->job), place->function) &&
-	                         !is_familiar(process, place->function)) +
+	                         !is_familiar_to_any(company, process, place->function)) +
 	       ODD_HOLDS_LOCK * holds +
 	       ODD_AWAITS_HOLDER * (stack->waits_for == AWAITED_LOCK && stack->holder) +
 	       ODD_LEADS * group->leads + ODD_LIBRARY * !own + ODD_AWAITS_END * awaits_end(stack);
 }
 
-static void order(struct stack_groups *groups)
+static void order(struct stack_groups *groups, const struct run *run)
 {
-	CLEANUP(company_done) struct company company = { MAP_OF(size_t), MAP_OF(bool), false };
+	CLEANUP(company_done) struct company company = { MAP_OF(size_t), MAP_OF(bool), false, run };
 
 	FOREACH(group, groups->items, groups->n) {
 		size_t *most = map_ensure(&company.most, root_of(group->stack));
@@ -186,7 +198,7 @@ int stack_groups_init(struct stack_groups *groups, const struct run *run)
 		group->n_threads += member->event->stack.n_threads;
 		group->leads |= member->event->stack.leads;
 	}
-	order(groups);
+	order(groups, run);
 	return 0;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Takes so many steps under MPI. Rank 1 lags, or hangs once there is a file "hang"; or all listen
- * for SIGUSR1. */
+/* Takes so many steps under MPI. Rank 1 lags, and perhaps hangs once there is a file "hang"; or all
+ * listen for SIGUSR1. */
 
 #include <math.h>
 #include <mpi.h>
@@ -48,7 +48,7 @@ static KEPT void write_restart(void)
 
 static KEPT void step(const char *way)
 {
-	advance(rank == 1 && !strcmp(way, "lags") ? 8 : 1);
+	advance(rank == 1 && strcmp(way, "listens") != 0 ? 8 : 1);
 	if (rank == 1 && !strcmp(way, "hangs") && access("hang", F_OK) == 0)
 		write_restart();
 	reduce();

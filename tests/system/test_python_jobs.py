@@ -57,7 +57,9 @@ class Job:
         late = [abs(bisect.bisect(times, step["end_ns"]) - step["done"]) for step in steps]
         assert not any(by for by, step in zip(late, steps) if step["exact"])
         assert min(late) <= 1  # an estimated boundary may lie in another step, but not each one
-        assert len({step["done"] - step["index"] - step["count"] for step in steps}) == 1
+        for before, step in zip(steps, steps[1:]):  # between others, the steps were estimated
+            if step["index"] == before["index"] + before["count"]:
+                assert step["done"] == before["done"] + step["count"]
 
     def python(self, condition):
         self.wait("status", lambda status: "python" in status and condition(status["python"]))

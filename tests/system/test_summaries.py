@@ -35,9 +35,9 @@ def test_the_summary_of_run_is_the_head_of_the_report(spawn, target, tmp_path):
 def test_status_and_list_say_what_report_says(daemon, spawn, target):
     job = spawn(target("uphill"), stdin=subprocess.PIPE)
     assert phasectl("attach", "--budget", "10", job.pid).returncode == 0
-    wait_for(lambda: any("relax_grid" in phase["label"] and phase["iteration_ns"]
+    wait_for(lambda: any(phase["label"] == "relax_grid" and phase["iteration_ns"]
                          for process in ask("status")["jobs"][0]["processes"]
-                         for phase in process["profile"]), "the phases of a step")
+                         for phase in process["profile"][:1]), "the phases of a step")
     job.send_signal(signal.SIGSTOP)
     wait_for(lambda: ask("status")["jobs"][0]["processes"][0]["stalled"], "the last step")
 

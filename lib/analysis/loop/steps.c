@@ -159,14 +159,16 @@ static struct instant last_running(const struct level *level)
 	const struct count *count = level->count;
 	struct instant seen = { .time_ns = level->seen_ns, .own_ns = level->seen_own_ns };
 	struct instant last = count->cursor.last;
-	uint64_t due_ns = MAX(MAX(count->probe.resumed_ns, count_last_ns(count)), last.time_ns) +
-	                  (uint64_t)level->verdict.mean_ns;
+	uint64_t hit_ns = MAX(count_last_ns(count), last.time_ns);
+	uint64_t due_ns = MAX(count->probe.resumed_ns, hit_ns) + (uint64_t)level->verdict.mean_ns;
 	uint64_t lag_ns = count->kind == MARK_EXACT ? 0 : ESTIMATE_LAG_NS;
 
 	if (count->probe.n_hits >= count->probe.granted || seen.time_ns <= due_ns + lag_ns)
 		return seen;
-	return (struct instant){ .time_ns = due_ns,
-		                 .own_ns = MIN(seen.own_ns, last.own_ns + due_ns - last.time_ns) };
+
+	/* It has stopped at any time in the break, so none of that counts. */
+	return (struct instant){ .time_ns = hit_ns,
+		                 .own_ns = MIN(seen.own_ns, last.own_ns + hit_ns - last.time_ns) };
 }
 
 void steps_end(struct level *level, struct reporter *reporter)

@@ -172,7 +172,7 @@ def test_a_proc_of_an_outer_pid_namespace_is_translated(run, target):
     if not works(*unshare):
         pytest.skip("no pid namespace can be made here")
     program = target("ledger", "-DLEAVE")
-    events = run("sh", "-c", f"{program} 100 10000 0 0 0; true", options=("--marker", "step"),
+    events = run("sh", "-c", f"{program} 400 10000 0 0 0; true", options=("--marker", "step"),
                  prefix=unshare)
     pid, = {step["pid"] for step in accounted_steps(events)}
     process = [event for event in of_type(events, "process") if event["pid"] == pid][-1]

@@ -145,7 +145,7 @@ def test_pids_are_those_of_our_namespace(run, target, whose):
 
 def test_a_process_is_read_after_its_main_thread_has_exited(run, target):
     program = target("ledger", "-DLEAVE")
-    events = run(program, 100, 10000, 0, 0, 0, options=("--marker", "step"))
+    events = run(program, 400, 10000, 0, 0, 0, options=("--marker", "step"))
 
     assert accounted_steps(events)
     assert [event["command"][0] for event in of_type(events, "process")] == [str(program)] * 2

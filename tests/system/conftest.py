@@ -94,10 +94,13 @@ def sampling():
 
 @pytest.fixture
 def daemon(spawn, private_socket):
+    config = private_socket.with_name("phased.conf")
+    config.write_text(f"budget = {AMPLE[1]}%\n")
+
     def listening():
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(private_socket)) == 0
 
-    process = spawn(PHASED, "--socket", private_socket)
+    process = spawn(PHASED, "--socket", private_socket, "--config", config)
     wait_for(listening, "the daemon's socket")
     return process

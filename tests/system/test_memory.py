@@ -99,7 +99,12 @@ def test_reads_are_predicted_by_path_and_offset(method, spawn, tmp_path):
 
 
 def test_idle_memory_is_cold_and_the_rest_is_not(job):
-    regions = wait_for(lambda: answer("memory", job.pid), "a survey")["regions"]
+    def sure_regions():
+        """An early survey leaves out what it is not sure of."""
+        regions = (answer("memory", job.pid) or {}).get("regions", [])
+        return sum(region["resident_bytes"] for region in regions) >= 60 << 20 and regions
+
+    regions = wait_for(sure_regions, "a survey of most of the memory")
     cold = [region for region in regions if region["temperature"] == "cold"]
     hot = max((region for region in regions if region["uses"]), key=lambda r: r["uses"][0]["share"])
 

@@ -72,6 +72,11 @@ sources = files(
   'phase/tree.c',
   'phase/walk.c',
   'phase/windows.c',
+  'work/allocations.c',
+  'work/messages.c',
+  'work/rounds.c',
+  'work/stint.c',
+  'work/work.c',
 )
 uses = ['event', 'stats']
 needs = []

@@ -75,6 +75,18 @@ bool frame_call_before(struct code_reader *reader, uint64_t address, struct tran
 /* The jump with which a stub for a dynamically linked function begins, if that is one. */
 bool frame_stub_at(struct code_reader *reader, uint64_t address, struct transfer *ret);
 
+/* For frame_exits(). Returns whether the list is still open. */
+static inline bool frame_add_exit(struct transfer jump, uint64_t start, uint64_t end,
+                                  struct transfer *exits, size_t *n, size_t max)
+{
+	if (jump.kind == TRANSFER_DIRECT && jump.address >= start && jump.address < end)
+		return true;
+	if (*n + 1 == max)
+		jump = (struct transfer){ .kind = TRANSFER_ANYWHERE };
+	exits[(*n)++] = jump;
+	return jump.kind != TRANSFER_ANYWHERE;
+}
+
 /* The jumps that leave a function. Where `max` is too few, the last goes anywhere. */
 size_t frame_exits(struct code_reader *reader, uint64_t start, uint64_t end, struct transfer *ret,
                    size_t max);

@@ -20,7 +20,7 @@ struct ending {
 struct builder {
 	struct graph *graph;
 	struct code code;
-	struct transfer *transfers; /* one for each instruction */
+	struct passage *transfers; /* one for each instruction */
 	size_t n_transfers;
 	struct ending *endings; /* one for each block */
 	uint32_t n_edges;
@@ -47,20 +47,20 @@ static int decode_all(struct builder *builder)
 {
 	uint8_t *marks = builder->graph->marks;
 	struct code code = builder->code;
-	struct transfer transfer;
+	struct passage passage;
 	size_t capacity = 0;
 
-	for (size_t at = 0; instruction_transfer(code.bytes + at, code.size - at, &transfer);
-	     at += transfer.size) {
-		int64_t target = (int64_t)at + transfer.target;
+	for (size_t at = 0; instruction_passage(code.bytes + at, code.size - at, &passage);
+	     at += passage.size) {
+		int64_t target = (int64_t)at + passage.target;
 
 		if (ARRAY_RESERVE(builder->transfers, capacity, builder->n_transfers + 1) < 0)
 			return -ENOMEM;
-		builder->transfers[builder->n_transfers++] = transfer;
+		builder->transfers[builder->n_transfers++] = passage;
 		marks[at] |= MARK_INSTRUCTION;
-		if (jumps(transfer.flow) && target >= 0 && target < (int64_t)code.size)
+		if (jumps(passage.flow) && target >= 0 && target < (int64_t)code.size)
 			marks[target] |=
-				MARK_TARGET | (transfer.target > 0 ? MARK_FORWARD_TARGET : 0);
+				MARK_TARGET | (passage.target > 0 ? MARK_FORWARD_TARGET : 0);
 	}
 	return builder->n_transfers > 0 ? 0 : -ENOEXEC;
 }
@@ -73,12 +73,12 @@ static void cut_blocks(struct builder *builder)
 	bool popped = false;
 	uint32_t at = 0;
 
-	FOREACH(transfer, builder->transfers, builder->n_transfers) {
+	FOREACH(passage, builder->transfers, builder->n_transfers) {
 		bool target = graph->marks[at] & MARK_TARGET;
 		uint32_t start = at, last;
 
-		at += transfer->size;
-		if (transfer->pads && !target && !falls_through(before))
+		at += passage->size;
+		if (passage->pads && !target && !falls_through(before))
 			continue;
 		if (target || jumps(before) || !falls_through(before)) {
 			builder->endings[graph->n_blocks] = (struct ending){ 0 };
@@ -87,14 +87,14 @@ static void cut_blocks(struct builder *builder)
 		}
 
 		/* An indirect jump that follows an epilogue is a tail call. */
-		popped |= transfer->pops;
-		before = transfer->flow == FLOW_INDIRECT && popped ? FLOW_AWAY : transfer->flow;
+		popped |= passage->pops;
+		before = passage->flow == FLOW_INDIRECT && popped ? FLOW_AWAY : passage->flow;
 		last = graph->n_blocks - 1;
 		graph->blocks[last].end = at;
 		graph->blocks[last].calls |= before == FLOW_CALL;
-		if (!transfer->pads)
+		if (!passage->pads)
 			builder->endings[last] =
-				(struct ending){ before, (int64_t)start + transfer->target, false };
+				(struct ending){ before, (int64_t)start + passage->target, false };
 	}
 	graph->blocks[graph->n_blocks++] = (struct block){ .start = at, .end = at };
 }

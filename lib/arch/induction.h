@@ -51,6 +51,10 @@ struct reading {
 	bool has_end;
 };
 
+/* From the values of `tested` and `bound`, and with the present round. */
+bool induction_rounds_left(const struct induction *induction, int64_t value, int64_t bound,
+                           int64_t *ret);
+
 /* With `running`, the thread has gone on since the registers were taken. */
 bool induction_read(const struct induction *induction, struct term_reader *reader, bool running,
                     struct reading *ret);

@@ -16,6 +16,7 @@ struct instruction {
 	uint32_t vectors_written;
 	uint32_t factors; /* those that it multiplies */
 	struct instruction_mix mix;
+	uint8_t flops; /* on all lanes; a fused multiply-add is two */
 	bool pauses : 1;
 	bool loads : 1;    /* it only copies its one access into registers */
 	bool computes : 1; /* `arithmetic` says what it does to one register, after its accesses */
@@ -28,7 +29,7 @@ struct instruction {
 bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *ret);
 
 /* An instruction's part in the flow of control, which is several times quicker to decode. */
-struct transfer {
+struct passage {
 	uint8_t size;
 	uint8_t flow;
 	bool pads : 1;
@@ -36,7 +37,7 @@ struct transfer {
 	int32_t target;
 };
 
-bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret);
+bool instruction_passage(const uint8_t *bytes, size_t size, struct passage *ret);
 
 /* Quick answers from bytes alone: whether any of them may pause, and the first copy or fill memory.
  */

@@ -109,6 +109,14 @@ enum access_stride motions_stride(const struct motions *motions, const struct pl
 	               : ACCESS_STRIDE_UNIT;
 }
 
+uint64_t motions_advance(const struct motions *motions, const struct plan_step *access)
+{
+	uint64_t bytes =
+		combine(motions->of[access->a], motions->of[access->b], access->scale).bytes;
+
+	return motions_stride(motions, access) == ACCESS_STRIDE_UNIT ? MIN(bytes, -bytes) : 0;
+}
+
 void motions_find(struct motions *motions, struct listing *listing, struct loop_range loop,
                   struct loop_range within)
 {

@@ -36,6 +36,9 @@ void motions_follow(struct motions *motions, const struct instruction *instructi
 
 enum access_stride motions_stride(const struct motions *motions, const struct plan_step *access);
 
+/* The bytes by which an address of unit stride moves in a round; 0 for any other. */
+uint64_t motions_advance(const struct motions *motions, const struct plan_step *access);
+
 /* Also sets the plan's `mix` and `spins`. */
 struct loop_range loop_survey(struct listing *listing, int64_t origin, struct plan *plan);
 

@@ -7,9 +7,11 @@ sources = files(
   'loop.c',
   'plan.c',
   'product.c',
+  'reading.c',
   'scan.c',
   'slice.c',
   'term.c',
+  'trips.c',
   'walk.c',
 )
 uses = ['event']

@@ -43,6 +43,14 @@ static uint64_t extend(const struct plan_step *step, uint64_t b)
 	return step->extension == PLAN_SIGNED_HALF ? (uint64_t)(int32_t)b : b;
 }
 
+uint64_t plan_step_value(const struct plan_step *step, const uint64_t values[static PLAN_OPERANDS])
+{
+	uint64_t value = compute(step, values[step->a],
+	                         extend(step, values[step->b]) * step->scale + step->constant);
+
+	return step->operation != PLAN_ACCESS && step->size == 4 ? (uint32_t)value : value;
+}
+
 /* Unscaled, either register may be the pointer; without a base, the constant is. */
 static uint64_t array_base(const struct plan_step *step, const uint64_t *values)
 {
@@ -67,12 +75,10 @@ void plan_run(const struct plan *plan, const uint64_t *registers, struct sample 
 	values[PLAN_IP] = sample->ip;
 
 	FOREACH(step, plan->steps, plan->n_steps) {
-		uint64_t value =
-			compute(step, values[step->a],
-		                extend(step, values[step->b]) * step->scale + step->constant);
+		uint64_t value = plan_step_value(step, values);
 
 		if (step->operation != PLAN_ACCESS) {
-			values[step->result] = step->size == 4 ? (uint32_t)value : value;
+			values[step->result] = value;
 			continue;
 		}
 		/* The time of a page fault belongs to the faulting instruction alone. */

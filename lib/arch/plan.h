@@ -67,5 +67,8 @@ struct plan {
 	struct plan_step steps[PLAN_STEPS_MAX];
 };
 
+/* Its result, or the address that it accesses. */
+uint64_t plan_step_value(const struct plan_step *step, const uint64_t values[static PLAN_OPERANDS]);
+
 /* Fills in the accesses of a sample whose ip, code and mode are set. */
 void plan_run(const struct plan *plan, const uint64_t *registers, struct sample *sample);

@@ -6,11 +6,11 @@
 
 static bool is_call(struct code code, size_t size)
 {
-	struct transfer transfer;
+	struct passage passage;
 
 	return size <= code.size &&
-	       instruction_transfer(code.bytes + code.size - size, size, &transfer) &&
-	       transfer.flow == FLOW_CALL && transfer.size == size;
+	       instruction_passage(code.bytes + code.size - size, size, &passage) &&
+	       passage.flow == FLOW_CALL && passage.size == size;
 }
 
 bool decode_ends_in_call(struct code code)

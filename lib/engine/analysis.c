@@ -10,6 +10,7 @@
 #include "analysis/memory/survey.h"
 #include "analysis/phase/calls.h"
 #include "analysis/phase/hotspots.h"
+#include "analysis/work/work.h"
 #include "engine/backlog.h"
 #include "engine/course.h"
 #include "util/clock.h"
@@ -85,6 +86,7 @@ struct analysis {
 	struct supply *supply; /* NULL until it is needed */
 	struct exertion exertion;
 	struct apply *apply;
+	struct work *work; /* NULL where no marker can be set */
 	struct hindrances hindrances;
 	struct hotspots hotspots;
 	struct calls calls;
@@ -167,6 +169,9 @@ struct analysis *analysis_new(struct job_context *job, pid_t pid,
 	analysis->account = account_new(job->accounting);
 	analysis->stall = stall_new(&analysis->sink);
 	analysis->apply = apply_new(&job->options, job->control, pid, &analysis->sink);
+	if (job->loops.control && image->gauge_loop)
+		analysis->work = work_new(&job->loops, image, pid, process->ranks > 1,
+		                          job->options.n_params > 0, &analysis->sink);
 	if (analysis->detectors && analysis->course && analysis->account && analysis->stall &&
 	    analysis->apply &&
 	    (job->n_counters == 0 ||
@@ -188,6 +193,7 @@ void analysis_free(struct analysis *analysis)
 	account_free(analysis->account);
 	tally_free(analysis->tally);
 	apply_free(analysis->apply);
+	work_free(analysis->work);
 	stall_free(analysis->stall);
 	supply_free(analysis->supply);
 	reads_done(&analysis->reads);
@@ -328,6 +334,7 @@ static void close_step(void *context, const struct step *bounds)
 
 	stall_step(analysis->stall, step);
 	exertion_step(&analysis->exertion, step);
+	work_step(analysis->work, step);
 	course_step(analysis->course, step, &event.iteration);
 	reads_forget(&analysis->reads, step->end_ns);
 	if (!step->takes_turns)
@@ -354,6 +361,9 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		analysis->surveyed = false;
 		return;
 	}
+
+	if (work_record(analysis->work, record))
+		return;
 
 	if (record->type == RECORD_USAGE)
 		origins_usage(&analysis->origins, &record->usage);
@@ -534,6 +544,7 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		analysis->activity = detectors_exhausted(analysis->detectors) ? ACTIVITY_NO_LOOP
 		                                                              : ACTIVITY_SEARCHING;
 	}
+	demand.tick_ns = MIN(demand.tick_ns, work_tick(analysis->work, line, now_ns, budget));
 	analysis->activity = account_hold(analysis->account) ?: analysis->activity;
 	analysis->demand = demand;
 	analysis->ticked_ns = now_ns;
@@ -641,5 +652,6 @@ void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct ev
 		call_tree_emit(&analysis->resting->tree, analysis->image, &analysis->sink);
 	call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
 	supply_flush(analysis->supply, &analysis->sink);
+	work_flush(analysis->work);
 	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

@@ -308,7 +308,8 @@ void engine_record(struct engine *engine, const struct record *record)
 		note_gap(engine, record);
 		return;
 	case RECORD_MARK:
-		budget_hit(&engine->budget, record->mark.kind == MARK_EXACT);
+		if (record->mark.kind != MARK_ARMED)
+			budget_hit(&engine->budget, record->mark.kind == MARK_EXACT);
 		break;
 	case RECORD_READ:
 		analysis = find_analysis(engine, record->pid);

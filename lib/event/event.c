@@ -20,6 +20,8 @@ const char *const event_type_names[] = {
 	[EVENT_STACK] = "stack",
 	[EVENT_STANDSTILL] = "standstill",
 	[EVENT_SUPPLY] = "supply",
+	[EVENT_WORK] = "work",
+	[EVENT_MESSAGES] = "messages",
 	[EVENT_FINDING] = "finding",
 	[EVENT_GAP] = "gap",
 	[EVENT_STATUS] = "status",
@@ -66,6 +68,8 @@ const struct field *event_fields(enum event_type type)
 		[EVENT_STACK] = event_stack_fields,
 		[EVENT_STANDSTILL] = event_standstill_fields,
 		[EVENT_SUPPLY] = event_supply_fields,
+		[EVENT_WORK] = event_work_fields,
+		[EVENT_MESSAGES] = event_messages_fields,
 		[EVENT_FINDING] = event_finding_fields,
 	};
 

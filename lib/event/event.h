@@ -10,6 +10,7 @@
 #include "event/job.h"
 #include "event/pressure.h"
 #include "event/stack.h"
+#include "event/work.h"
 
 #define EVENT_FORMAT 1
 
@@ -35,6 +36,8 @@ enum event_type {
 	EVENT_STACK,
 	EVENT_STANDSTILL,
 	EVENT_SUPPLY,
+	EVENT_WORK,
+	EVENT_MESSAGES,
 	EVENT_FINDING,
 	EVENT_GAP,
 	EVENT_STATUS,
@@ -70,6 +73,8 @@ struct event {
 		struct event_stack stack;
 		struct event_standstill standstill;
 		struct event_supply supply;
+		struct event_work work;
+		struct event_messages messages;
 		struct event_finding finding;
 	};
 };

@@ -16,6 +16,7 @@ sources = files(
   'stack.c',
   'tree.c',
   'usage.c',
+  'work.c',
   'write.c',
 )
 uses = ['util']

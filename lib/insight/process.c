@@ -66,6 +66,8 @@ void run_process_free(struct run_process *process)
 	FOREACH(loop, process->loops, process->n_loops) {
 		event_parser_done(&(*loop)->kept.parser);
 		event_parser_done(&(*loop)->kept_calls.parser);
+		event_parser_done(&(*loop)->kept_work.parser);
+		event_parser_done(&(*loop)->kept_messages.parser);
 		free((*loop)->marker);
 		free((*loop)->steps);
 		free((*loop)->parts);
@@ -263,6 +265,24 @@ static int add_calls(struct run_process *process, const struct event *event)
 	return 0;
 }
 
+static int add_counts(struct run_process *process, const struct event *event)
+{
+	bool is_work = event->type == EVENT_WORK;
+	struct run_loop **found =
+		map_find(&process->loop_by_id, is_work ? event->work.loop : event->messages.loop);
+	struct run_loop *loop = found ? *found : NULL;
+
+	if (!loop)
+		return 0;
+	if (run_keep(is_work ? &loop->kept_work : &loop->kept_messages, event) < 0)
+		return -ENOMEM;
+	if (is_work)
+		loop->work = &loop->kept_work.event.work;
+	else
+		loop->messages = &loop->kept_messages.event.messages;
+	return 0;
+}
+
 static int add_alert(struct run_process *process, const struct event *event)
 {
 	struct run_kept kept = { 0 };
@@ -382,6 +402,9 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 		return add_action(process, event);
 	case EVENT_CALLS:
 		return add_calls(process, event);
+	case EVENT_WORK:
+	case EVENT_MESSAGES:
+		return add_counts(process, event);
 	case EVENT_FOOTPRINT:
 		return add_footprint(process, event);
 	case EVENT_FINDING:

@@ -88,9 +88,13 @@ struct run_loop {
 	size_t n_parts;
 
 	const struct event_calls *calls; /* the latest, or NULL; its parents are sound */
+	const struct event_work *work;   /* these are the latest too */
+	const struct event_messages *messages;
 
 	struct run_kept kept;
 	struct run_kept kept_calls;
+	struct run_kept kept_work;
+	struct run_kept kept_messages;
 	size_t steps_capacity;
 	size_t parts_capacity;
 	size_t n_settled;   /* steps that have all the parts that they will get */

@@ -105,6 +105,15 @@ struct perf_event_attr attr_marker(uint64_t address)
 	return attr;
 }
 
+struct perf_event_attr attr_gauge(uint64_t address, uint32_t stack_bytes)
+{
+	struct perf_event_attr attr = attr_marker(address);
+
+	attr.sample_type |= PERF_SAMPLE_STACK_USER;
+	attr.sample_stack_user = roundup(MIN(stack_bytes, GAUGE_STACK_MAX), sizeof(uint64_t));
+	return attr;
+}
+
 /* x86 cannot watch for reads alone. */
 struct perf_event_attr attr_watchpoint(uint64_t address)
 {

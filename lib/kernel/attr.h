@@ -15,6 +15,7 @@ struct perf_event_attr attr_sampler(const struct handle_sources *sources, size_t
 struct perf_event_attr attr_clock(uint64_t period_ns, uint32_t job);
 struct perf_event_attr attr_mappings(void);
 struct perf_event_attr attr_marker(uint64_t address);
+struct perf_event_attr attr_gauge(uint64_t address, uint32_t stack_bytes);
 struct perf_event_attr attr_watchpoint(uint64_t address);
 
 /* Whether the kernel takes a thread's events away when it executes a privileged program. */

@@ -60,6 +60,7 @@ struct handle_request {
 	uint64_t end; /* of the mapping that starts there, where known: it spares a search */
 	struct debuglink link;
 	uint32_t data; /* of a marker: not 0 for a watchpoint */
+	uint32_t stack_bytes;
 };
 
 /* What HANDLE_SOURCES found. With `bpf`, its descriptors are the BPF ring and the shared page. */

@@ -118,8 +118,10 @@ static int open_mappings(const struct handle_request *request)
 
 static int open_marker(const struct handle_request *request)
 {
-	struct perf_event_attr attr =
-		request->data ? attr_watchpoint(request->address) : attr_marker(request->address);
+	struct perf_event_attr attr = request->data ? attr_watchpoint(request->address)
+	                              : request->stack_bytes
+	                                      ? attr_gauge(request->address, request->stack_bytes)
+	                                      : attr_marker(request->address);
 	int fd = attr_open(&attr, request->tid, -1);
 
 	return fd == -ENOENT || fd == -ENODEV ? -EOPNOTSUPP : fd;

@@ -11,6 +11,8 @@ struct function;
 /* The most that may be granted and not yet delivered: a marker's ring holds no more. */
 #define MARKER_HITS_MAX 176
 
+#define GAUGE_STACK_MAX 2048
+
 struct marker_request {
 	uint64_t id; /* never reused; comes back in each hit's record */
 	pid_t pid;
@@ -19,7 +21,19 @@ struct marker_request {
 	bool data;     /* it is hit by reading or writing that byte, not by executing it */
 	uint32_t hits; /* the kernel turns the marker off after so many, whatever becomes of us */
 	const struct function *function; /* that holds the address, if that marks a loop */
+
+	/*
+	 * Not 0 for a gauge: a marker whose hits come with so much of the stack, so that amounts
+	 * can be read from them. It is never extended, and its first record is a MARK_ARMED.
+	 */
+	uint32_t stack_bytes;
 };
+
+/* The most hits that a ring of 1 MiB holds, with the registers of any architecture. */
+static inline uint32_t gauge_hits_max(uint32_t stack_bytes)
+{
+	return MIB / (stack_bytes + 336);
+}
 
 /* With the 4 KiB pages of x86-64 and of most arm64 kernels. */
 #define HUGE_PAGE_SIZE (2 * MIB)

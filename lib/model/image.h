@@ -4,6 +4,7 @@
 /* What an analyser may ask about a process's address space. Tests stand in their own answers. */
 
 #include "event/memory.h"
+#include "event/work.h"
 #include "model/sample.h"
 
 /* A mapping, or the variable within one where a symbol covers the address. */
@@ -41,6 +42,40 @@ struct source_line {
 	unsigned line;
 };
 
+/* A loop whose rounds can be told as it is entered. */
+#define LOOP_ENTRIES_MAX 3
+struct loop_gauge {
+	uint64_t entries[LOOP_ENTRIES_MAX]; /* where to put gauges */
+	size_t n_entries;
+	uint32_t stack_bytes;
+	struct event_work_counts round; /* without the loops within it */
+};
+
+#define MPI_FUNCTIONS_MAX 48
+#define MPI_STACK_BYTES 64
+
+/* The functions of a process's MPI library that pass messages, the most common first. */
+struct mpi_library {
+	struct mpi_function {
+		const char *name; /* lasts until the next question */
+		uint64_t address; /* for a gauge */
+		enum message_pattern pattern;
+		bool imported; /* by code that has been seen to run */
+	} functions[MPI_FUNCTIONS_MAX];
+	size_t n_functions;
+	enum mpi_kind {
+		MPI_KIND_OTHER,
+		MPI_KIND_OPEN,
+		MPI_KIND_MPICH,
+	} kind;
+};
+
+/* Where glibc's allocator is entered. A hit's amount is the size that is asked for. */
+struct allocator {
+	uint64_t entries[3];
+	size_t n_entries;
+};
+
 struct image {
 	/* The latest mapping known at an address. It may have been unmapped since. */
 	bool (*area_at)(struct image *image, uint64_t address, struct area *ret);
@@ -62,4 +97,10 @@ struct image {
 	/* Where an instruction of a function stands in the source. */
 	bool (*locate)(struct image *image, const struct function *function, uint64_t address,
 	               struct source_line *ret);
+
+	/* From these on, the hits of gauges at their addresses have readings. */
+	bool (*gauge_loop)(struct image *image, const struct code_loop *loop,
+	                   struct loop_gauge *ret);
+	bool (*gauge_mpi)(struct image *image, struct mpi_library *ret);
+	bool (*gauge_allocator)(struct image *image, struct allocator *ret);
 };

@@ -119,6 +119,16 @@ enum mark_kind {
 	MARK_EXACT,
 	MARK_ESTIMATED, /* it was made from readings of the loop's count */
 	MARK_GIVEN_UP,  /* no hit: the marker would slow the job, and is gone */
+	MARK_ARMED,     /* no hit: a gauge counts from now on */
+};
+
+/* What a gauge's hit says: the rounds of the loop that it enters, or the bytes of an MPI call. */
+struct gauge_reading {
+	bool known;
+	bool to_peer;
+	bool in_world; /* the peer's rank is that in MPI_COMM_WORLD */
+	uint32_t peer;
+	uint64_t amount;
 };
 
 struct record_mark {
@@ -126,10 +136,13 @@ struct record_mark {
 	uint64_t sp;     /* the stack pointer, or 0 */
 	enum mark_kind kind;
 	uint64_t rounds; /* for an estimate: finished by then, as in struct progress */
+	struct gauge_reading reading;
 
 	/* For the target layer alone. */
 	uint64_t ip;
 	const uint64_t *registers; /* RECORD_REGISTERS of them, or NULL */
+	const uint8_t *stack;      /* of a gauge */
+	size_t stack_size;
 };
 
 /* Ends at the record's time: first blocked, then waiting for a core. */

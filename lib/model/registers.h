@@ -23,6 +23,12 @@ typedef uint64_t register_set;
 /* What a call puts on the stack. */
 #define FRAME_CALL_SIZE 8
 
+/* Those that pass integers, in order. Further ones lie on the stack, 8 bytes each. */
+#define FRAME_ARGUMENTS          \
+	{                        \
+		7, 6, 2, 1, 8, 9 \
+	}
+
 #define NATIVE_ELF_MACHINE EM_X86_64
 #define NATIVE_SYSCALL_SIZE 2
 #define NATIVE_ADDRESS_LIMIT (UINT64_C(1) << 47)
@@ -44,6 +50,10 @@ typedef uint64_t register_set;
 /* x19 to x29, and sp. A call leaves its return address in x30. */
 #define FRAME_PRESERVED 0xbff80000U
 #define FRAME_CALL_SIZE 0
+#define FRAME_ARGUMENTS                \
+	{                              \
+		0, 1, 2, 3, 4, 5, 6, 7 \
+	}
 
 #define NATIVE_ELF_MACHINE EM_AARCH64
 #define NATIVE_SYSCALL_SIZE 4

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "session/pipeline.h"
 #include "target/counts.h"
+#include "target/gauges.h"
 #include "target/launch.h"
 #include "target/python/python.h"
 #include "target/resolve.h"
@@ -312,10 +313,14 @@ static struct record take_registers(struct pipeline *pipeline, struct record rec
 {
 	const struct process *process = map_find(&pipeline->processes, record.pid);
 
-	if (process)
+	if (process && record.mark.stack)
+		record.mark.reading = gauges_read(process->space, &record.mark);
+	else if (process)
 		counts_note_hit(process->space, &record);
 	record.mark.ip = 0;
 	record.mark.registers = NULL;
+	record.mark.stack = NULL;
+	record.mark.stack_size = 0;
 	return record;
 }
 

@@ -209,6 +209,11 @@ static void code_mark(struct entry_coder *coder, struct record_mark *mark)
 	NUMBER(2, mark->sp);
 	NUMBER(3, mark->kind);
 	NUMBER(4, mark->rounds);
+	NUMBER(5, mark->reading.known);
+	NUMBER(6, mark->reading.to_peer);
+	NUMBER(7, mark->reading.in_world);
+	NUMBER(8, mark->reading.peer);
+	NUMBER(9, mark->reading.amount);
 }
 
 static void code_wait(struct entry_coder *coder, struct record_wait *wait)
@@ -436,6 +441,40 @@ static void code_line(struct entry_coder *coder, struct source_line *line)
 	NUMBER(2, line->line);
 }
 
+static void code_address(struct entry_coder *coder, uint64_t *address)
+{
+	NUMBER(1, *address);
+}
+
+static void code_gauge(struct entry_coder *coder, struct loop_gauge *gauge)
+{
+	LIST(1, code_address, gauge->entries, gauge->n_entries);
+	NUMBER(2, gauge->stack_bytes);
+	REAL(3, gauge->round.instructions);
+	REAL(4, gauge->round.flops);
+	REAL(5, gauge->round.bytes);
+	REAL(6, gauge->round.streamed_bytes);
+}
+
+static void code_allocator(struct entry_coder *coder, struct allocator *allocator)
+{
+	LIST(1, code_address, allocator->entries, allocator->n_entries);
+}
+
+static void code_mpi_function(struct entry_coder *coder, struct mpi_function *function)
+{
+	code_name(coder, &function->name);
+	NUMBER(2, function->address);
+	ENUM(3, function->pattern, MESSAGE_PATTERN_OTHER, 10);
+	NUMBER(4, function->imported);
+}
+
+static void code_mpi(struct entry_coder *coder, struct mpi_library *mpi)
+{
+	LIST(1, code_mpi_function, mpi->functions, mpi->n_functions);
+	ENUM(2, mpi->kind, MPI_KIND_MPICH, 2);
+}
+
 static void code_answer(struct entry_coder *coder, struct answer *answer)
 {
 	SIGNED(1, answer->result);
@@ -446,6 +485,9 @@ static void code_answer(struct entry_coder *coder, struct answer *answer)
 	        answer->loops ? answer->max_loops : 0);
 	GIVEN(6, code_progress, answer->progress);
 	GIVEN(7, code_line, answer->line);
+	GIVEN(8, code_gauge, answer->gauge);
+	GIVEN(9, code_mpi, answer->mpi);
+	GIVEN(10, code_allocator, answer->allocator);
 }
 
 void entry_code(struct entry_coder *coder, struct tape_entry *entry)

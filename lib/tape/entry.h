@@ -43,6 +43,9 @@ enum question_kind {
 	QUESTION_MARKER, /* answered anew, with -ENOSPC, when the marker is cleared */
 	QUESTION_EXTEND,
 	QUESTION_ADVICE,
+	QUESTION_GAUGE_LOOP,
+	QUESTION_GAUGE_MPI,
+	QUESTION_GAUGE_ALLOCATOR,
 };
 
 struct question {
@@ -64,6 +67,9 @@ struct answer {
 	size_t max_loops;
 	struct progress *progress;
 	struct source_line *line;
+	struct loop_gauge *gauge;
+	struct mpi_library *mpi;
+	struct allocator *allocator;
 };
 
 /* A zeroed entry is read into. What it then points to lies in the coder's bytes. */

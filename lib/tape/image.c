@@ -96,6 +96,32 @@ static bool locate(struct image *image, const struct function *function, uint64_
 	return exchange(image, question, &answer);
 }
 
+static bool gauge_loop(struct image *image, const struct code_loop *loop, struct loop_gauge *ret)
+{
+	struct image *real = real_of(image);
+	struct question question = { QUESTION_GAUGE_LOOP, .function = loop->function,
+		                     .address = loop->head };
+	struct answer answer = { real && real->gauge_loop(real, loop, ret), .gauge = ret };
+
+	return exchange(image, question, &answer);
+}
+
+static bool gauge_mpi(struct image *image, struct mpi_library *ret)
+{
+	struct image *real = real_of(image);
+	struct answer answer = { real && real->gauge_mpi(real, ret), .mpi = ret };
+
+	return exchange(image, (struct question){ .kind = QUESTION_GAUGE_MPI }, &answer);
+}
+
+static bool gauge_allocator(struct image *image, struct allocator *ret)
+{
+	struct image *real = real_of(image);
+	struct answer answer = { real && real->gauge_allocator(real, ret), .allocator = ret };
+
+	return exchange(image, (struct question){ .kind = QUESTION_GAUGE_ALLOCATOR }, &answer);
+}
+
 static const struct image questions = {
 	.area_at = area_at,
 	.loops_at = loops_at,
@@ -103,6 +129,9 @@ static const struct image questions = {
 	.holds = holds,
 	.progress = progress,
 	.locate = locate,
+	.gauge_loop = gauge_loop,
+	.gauge_mpi = gauge_mpi,
+	.gauge_allocator = gauge_allocator,
 };
 
 void tape_images_init(struct tape_images *images, tape_exchange *exchanger, void *context)

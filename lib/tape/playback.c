@@ -167,11 +167,11 @@ static bool take_hit(struct playback *playback, struct tape_entry *hit)
 	marker = find_marker(playback, hit);
 	if (!marker)
 		return false;
-	if (marker->hits_left == 0) {
+	if (marker->hits_left == 0 && hit->record.mark.kind != MARK_ARMED) {
 		marker->missed = true;
 		return false;
 	}
-	marker->hits_left--;
+	marker->hits_left -= hit->record.mark.kind != MARK_ARMED;
 	hit->record.mark.marker = marker->request.id;
 	return true;
 }

@@ -9,6 +9,7 @@
 #include "target/space.h"
 #include "target/counts.h"
 #include "target/debug.h"
+#include "target/gauges.h"
 #include "target/loops.h"
 #include "target/name.h"
 #include "target/python/python.h"
@@ -18,6 +19,7 @@
 #include "util/hash.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <unistd.h>
 
 /* In lines: what is earned, and what may be saved up for a burst of dlopen() calls. */
@@ -191,6 +193,23 @@ static struct module *module_of(struct space *space, struct mapping *mapping)
 	return mapping->module;
 }
 
+struct module *space_module_named(struct space *space, const char *pattern)
+{
+	char name[NAME_MAX + 1];
+	struct mapping *mapping;
+
+	LIST_FOREACH(mapping, &space->maps->list, link) {
+		struct module *module;
+
+		mapping_base_name(mapping, name, sizeof(name));
+		module = fnmatch(pattern, name, FNM_EXTMATCH) == 0 ? module_of(space, mapping)
+		                                                   : NULL;
+		if (module && module->binary && binary_look(module->binary))
+			return module;
+	}
+	return NULL;
+}
+
 uint64_t space_code(struct space *space, uint64_t address)
 {
 	const struct module *module = module_of(space, maps_find(space->maps, address));
@@ -362,7 +381,10 @@ struct space *space_new(pid_t pid, struct target_reader *reader, struct catalog 
 			           .marker_named = space_marker_named,
 			           .holds = space_holds,
 			           .progress = space_progress,
-			           .locate = locate },
+			           .locate = locate,
+			           .gauge_loop = space_gauge_loop,
+			           .gauge_mpi = space_gauge_mpi,
+			           .gauge_allocator = space_gauge_allocator },
 			.pid = pid,
 			.reader = reader,
 			.catalog = catalog,
@@ -384,6 +406,7 @@ void space_free(struct space *space)
 		module_free(*module);
 	free(space->modules);
 	counts_done(space);
+	map_done(&space->gauges);
 	maps_unref(space->maps);
 	closep(&space->memory_fd);
 	free(space);

@@ -22,6 +22,7 @@ struct space {
 	struct python *python;
 
 	struct map tallies; /* the last hit of each marker; see counts.c */
+	struct map gauges;  /* by address; see gauges.c */
 
 	int memory_fd;
 	bool memory_tried;
@@ -62,6 +63,9 @@ const struct function *space_function_at(struct space *space, uint64_t address);
 
 /* By its symbol, mangled or not, or NULL. Slow: it may read every file of the process. */
 const struct function *space_function_named(struct space *space, const char *name);
+
+/* A binary whose base name matches a pattern, ready for a look; or NULL. */
+struct module *space_module_named(struct space *space, const char *pattern);
 
 /* As sample.code, and cheaper than a place. */
 uint64_t space_code(struct space *space, uint64_t address);

@@ -232,6 +232,22 @@ uint64_t symbols_defined(struct binary *binary, const char *name, unsigned type,
 	return 0;
 }
 
+void symbols_visit(struct binary *binary, const char *prefix, bool imports,
+                   void (*visit)(void *context, const char *name, uint64_t address), void *context)
+{
+	struct symbols symbols = { 0 };
+	size_t n = find_table(binary, SHT_DYNSYM, &symbols);
+
+	for (size_t i = 0; i < n; i++) {
+		const Elf64_Sym *symbol = &symbols.table[i];
+		const char *name =
+			(symbol->st_shndx == SHN_UNDEF) == imports ? name_of(&symbols, i) : NULL;
+
+		if (name && strncasecmp(name, prefix, strlen(prefix)) == 0)
+			visit(context, name + strlen(prefix), symbol->st_value);
+	}
+}
+
 /*
  * Whether it is only kept for old programs, as glibc's step() is: no new one can call it. .dynsym
  * says so in .gnu.version, and .symtab with one @ in the name, where the current version has two.

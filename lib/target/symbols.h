@@ -39,5 +39,9 @@ bool symbols_variable_at(struct binary *binary, uint64_t address, struct symbol 
 /* The address of a symbol with that very name and type, or 0. A least size makes it quick. */
 uint64_t symbols_defined(struct binary *binary, const char *name, unsigned type, uint64_t size_min);
 
+/* Gives the rest of each name that it imports, or else exports, with a prefix in either case. */
+void symbols_visit(struct binary *binary, const char *prefix, bool imports,
+                   void (*visit)(void *context, const char *name, uint64_t address), void *context);
+
 /* The function that best goes by a name. Returns its name_match(), which is 0 for none. */
 unsigned symbols_function_named(struct binary *binary, const char *name, uint64_t *ret_address);

@@ -22,6 +22,7 @@ struct marker_budget {
 	uint64_t wake_every_ns; /* steps at least so long may each wake us */
 	bool spent;             /* the job has no credit left */
 	bool tight;             /* none is left for extras */
+	bool in_debt;
 };
 
 enum tracker_state {

@@ -232,16 +232,10 @@ size_t frame_exits(struct code_reader *reader, uint64_t start, uint64_t end, str
 
 	for (uint64_t at = start; at < end && cursor_move(&cursor, at); at += A64_SIZE) {
 		enum flow flow = cursor.a64.flow;
-		struct transfer jump = transfer_of(&cursor.a64, at);
 
-		if ((flow != FLOW_JUMP && flow != FLOW_BRANCH && flow != FLOW_INDIRECT) ||
-		    (jump.kind == TRANSFER_DIRECT && jump.address >= start && jump.address < end))
-			continue;
-		if (jump.kind == TRANSFER_ANYWHERE || n + 1 == max) {
-			ret[n] = (struct transfer){ .kind = TRANSFER_ANYWHERE };
-			return n + 1;
-		}
-		ret[n++] = jump;
+		if ((flow == FLOW_JUMP || flow == FLOW_BRANCH || flow == FLOW_INDIRECT) &&
+		    !frame_add_exit(transfer_of(&cursor.a64, at), start, end, ret, &n, max))
+			break;
 	}
 	return n;
 }

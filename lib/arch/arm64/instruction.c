@@ -18,6 +18,15 @@ static bool set_operands(struct plan_step *step, uint8_t x, const struct a64_off
 	return y->shift <= SHIFT_MAX;
 }
 
+/* SVE has 0010 in bits 28 to 25. Elsewhere bit 30 says whether all of a register is used. */
+static uint8_t count_flops(const uint8_t *bytes, struct instruction_mix mix)
+{
+	unsigned width = (bytes[3] & 0x1e) == 0x04 ? A64_VECTOR_BYTES : bytes[3] & 0x40 ? 16 : 8;
+	unsigned lanes = mix.vector ? width / (mix.singles ? 4 : 8) : mix.scalar;
+
+	return lanes * MAX(mix.multiplies + mix.adds, 1);
+}
+
 bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *ret)
 {
 	const struct a64_operation *operation;
@@ -38,6 +47,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 		.vectors_written = a64.vectors_written,
 		.factors = a64.factors,
 		.mix = a64.mix,
+		.flops = count_flops(bytes, a64.mix),
 		.pauses = a64.pauses,
 		.loads = access->read && access->n_registers > 0,
 		.arithmetic = { .operation = operation->operation,
@@ -55,14 +65,14 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	return true;
 }
 
-bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret)
+bool instruction_passage(const uint8_t *bytes, size_t size, struct passage *ret)
 {
 	struct a64 a64;
 
 	if (!a64_decode(bytes, size, &a64))
 		return false;
 
-	*ret = (struct transfer){
+	*ret = (struct passage){
 		.size = A64_SIZE,
 		.flow = a64.flow,
 		.pads = a64.pads,

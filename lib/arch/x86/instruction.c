@@ -196,6 +196,14 @@ static void count_arithmetic(struct instruction_mix *mix, const char *mnemonic)
 	mix->adds += adds;
 }
 
+static uint8_t count_flops(const struct decoded *decoded, struct instruction_mix mix)
+{
+	const ZydisDecodedOperand *result = decoded->operands;
+	unsigned lanes = mix.vector ? result->size / MAX(result->element_size, 16) : mix.scalar;
+
+	return lanes * MAX(mix.multiplies + mix.adds, 1);
+}
+
 static uint32_t vector_bit(const ZydisDecodedOperand *operand)
 {
 	ZydisRegister whole;
@@ -322,6 +330,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	ret->computes = translate(&decoded, &ret->arithmetic);
 	mnemonic = ZydisMnemonicGetString(instruction->mnemonic);
 	count_arithmetic(&ret->mix, mnemonic);
+	ret->flops = count_flops(&decoded, ret->mix);
 	add_vectors(&decoded, mnemonic, ret);
 	ret->accesses[0].real = (ret->vectors_read || ret->vectors_written) &&
 	                        has_precision(mnemonic) && !strstr(mnemonic, "cvt") &&
@@ -329,7 +338,7 @@ bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *r
 	return true;
 }
 
-bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *ret)
+bool instruction_passage(const uint8_t *bytes, size_t size, struct passage *ret)
 {
 	ZydisDecodedInstruction instruction;
 	ZydisDecoder decoder;
@@ -342,7 +351,7 @@ bool instruction_transfer(const uint8_t *bytes, size_t size, struct transfer *re
 
 	mnemonic = instruction.mnemonic;
 	flow = flow_of(&instruction);
-	*ret = (struct transfer){
+	*ret = (struct passage){
 		.size = instruction.length,
 		.flow = flow == FLOW_AWAY && mnemonic == ZYDIS_MNEMONIC_JMP ? FLOW_INDIRECT : flow,
 		.pads = mnemonic == ZYDIS_MNEMONIC_NOP,

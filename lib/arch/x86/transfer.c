@@ -52,19 +52,10 @@ size_t frame_exits(struct code_reader *reader, uint64_t start, uint64_t end, str
 	cursor_init(&cursor, reader);
 	for (uint64_t at = start; at < end && cursor_move(&cursor, at); at = cursor.next) {
 		ZydisInstructionCategory category = cursor.instruction.meta.category;
-		struct transfer jump;
 
-		if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_COND_BR)
-			continue;
-
-		jump = cursor_transfer(&cursor);
-		if (jump.kind == TRANSFER_DIRECT && jump.address >= start && jump.address < end)
-			continue;
-		if (jump.kind == TRANSFER_ANYWHERE || n + 1 == max) {
-			ret[n] = (struct transfer){ .kind = TRANSFER_ANYWHERE };
-			return n + 1;
-		}
-		ret[n++] = jump;
+		if ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) &&
+		    !frame_add_exit(cursor_transfer(&cursor), start, end, ret, &n, max))
+			break;
 	}
 	return n;
 }

@@ -10,6 +10,7 @@
 
 #include "source/live/breakpoints.h"
 #include "kernel/attr.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include <errno.h>
 #include <sys/epoll.h>
@@ -36,14 +37,15 @@ struct marker {
 
 int breakpoints_init(struct breakpoints *breakpoints, struct intake *intake)
 {
-	struct perf_event_attr attr = attr_marker(0);
+	struct perf_event_attr attr = attr_marker(0), gauge = attr_gauge(0, GAUGE_STACK_MAX);
 
 	*breakpoints = (struct breakpoints){
 		.intake = intake,
 		.layout = perf_decoder_add(intake->decoder, &attr, NULL),
+		.gauge_layout = perf_decoder_add(intake->decoder, &gauge, NULL),
 		.by_id = MAP_OF(struct marker),
 	};
-	return MIN(breakpoints->layout, 0);
+	return MIN(MIN(breakpoints->layout, breakpoints->gauge_layout), 0);
 }
 
 static void marker_close(struct breakpoints *breakpoints, struct marker *marker)
@@ -99,6 +101,17 @@ static int marker_grant(struct marker *marker, uint32_t hits)
 	return 0;
 }
 
+/* A copy of the stack stands between two sizes. */
+static size_t ring_size_for(const struct marker_request *request)
+{
+	size_t hit_size = HIT_SIZE + request->stack_bytes + 3 * sizeof(uint64_t);
+	size_t size = MARKER_RING_SIZE;
+
+	while (request->stack_bytes && size <= request->hits * hit_size)
+		size *= 2;
+	return size;
+}
+
 static int marker_open(struct breakpoints *breakpoints, struct marker *marker, uint32_t hits)
 {
 	struct handle_request request = {
@@ -107,6 +120,7 @@ static int marker_open(struct breakpoints *breakpoints, struct marker *marker, u
 		.tid = marker->request.tid,
 		.address = marker->request.address,
 		.data = marker->request.data,
+		.stack_bytes = marker->request.stack_bytes,
 	};
 	int r;
 
@@ -114,9 +128,11 @@ static int marker_open(struct breakpoints *breakpoints, struct marker *marker, u
 	marker->may_lose = false;
 	marker->fd = r = handle_open_fd(breakpoints->intake->provider, &request);
 	if (r >= 0)
-		r = ring_map(&marker->ring, marker->fd, MARKER_RING_SIZE);
+		r = ring_map(&marker->ring, marker->fd, ring_size_for(&marker->request));
 	if (r >= 0)
-		r = intake_bind(breakpoints->intake, marker->fd, breakpoints->layout,
+		r = intake_bind(breakpoints->intake, marker->fd,
+		                request.stack_bytes ? breakpoints->gauge_layout
+		                                    : breakpoints->layout,
 		                marker->request.id, &marker->event_id);
 	if (r >= 0 && marker->wake)
 		r = marker_poll(breakpoints, marker);
@@ -138,7 +154,8 @@ int breakpoints_set(struct breakpoints *breakpoints, const struct marker_request
 	struct marker *marker;
 	int r;
 
-	if (!hits_are_valid(request->hits) || map_find(&breakpoints->by_id, request->id))
+	if (!hits_are_valid(request->hits) || map_find(&breakpoints->by_id, request->id) ||
+	    (request->stack_bytes && request->hits > gauge_hits_max(request->stack_bytes)))
 		return -EINVAL;
 	marker = map_ensure(&breakpoints->by_id, request->id);
 	if (!marker)
@@ -147,6 +164,11 @@ int breakpoints_set(struct breakpoints *breakpoints, const struct marker_request
 	r = marker_open(breakpoints, marker, request->hits);
 	if (r < 0)
 		map_remove(&breakpoints->by_id, request->id);
+	else if (request->stack_bytes)
+		queue_add(&breakpoints->intake->queue,
+		          &(struct record){ RECORD_MARK, clock_ns(CLOCK_MONOTONIC), request->pid,
+		                            request->tid,
+		                            .mark = { request->id, .kind = MARK_ARMED } });
 	return r;
 }
 

@@ -9,6 +9,7 @@
 struct breakpoints {
 	struct intake *intake;
 	int layout;
+	int gauge_layout;
 	struct map by_id;
 };
 

@@ -55,7 +55,8 @@ static size_t list_borrowed(struct record *record, struct borrowed ret[static BO
 	case RECORD_MARK:
 		ret[0] = (struct borrowed){ &record->mark.registers,
 			                    registers_size(record->mark.registers) };
-		return 1;
+		ret[1] = (struct borrowed){ &record->mark.stack, record->mark.stack_size };
+		return 2;
 	case RECORD_FORK:
 	case RECORD_EXEC:
 	case RECORD_EXIT:

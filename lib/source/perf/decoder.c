@@ -310,15 +310,16 @@ int perf_decode(struct perf_decoder *decoder, const void *bytes, struct perf_dec
 		sample_read(&decoder->samples, layout, header.misc, &body, ret);
 		ret->kind = PERF_KIND_RECORD;
 		if (binding->marker) {
-			const uint64_t *registers = ret->record.sample.registers;
-			uint64_t ip = ret->record.sample.ip;
+			struct record_sample hit = ret->record.sample;
 
 			ret->record.type = RECORD_MARK;
 			ret->record.mark = (struct record_mark){
 				.marker = binding->marker,
-				.sp = registers ? registers[RECORD_REGISTER_SP] : 0,
-				.ip = ip,
-				.registers = registers,
+				.sp = hit.registers ? hit.registers[RECORD_REGISTER_SP] : 0,
+				.ip = hit.ip,
+				.registers = hit.registers,
+				.stack = hit.stack,
+				.stack_size = hit.stack_size,
 			};
 		}
 	} else {

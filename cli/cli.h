@@ -47,4 +47,6 @@ int command_export(const struct cli *cli, int argc, char **argv);
 int command_diff(const struct cli *cli, int argc, char **argv);
 int command_eta(const struct cli *cli, int argc, char **argv);
 int command_model(const struct cli *cli, int argc, char **argv);
+int command_calibrate(const struct cli *cli, int argc, char **argv);
+int command_skeleton(const struct cli *cli, int argc, char **argv);
 int command_tune(const struct cli *cli, int argc, char **argv);

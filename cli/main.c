@@ -32,6 +32,9 @@ static const struct command {
 	{ "export", command_export, "logs as a trace, CSV, folded stacks or metrics", NULL },
 	{ "eta", command_eta, "time to finish", "Look ahead" },
 	{ "model", command_model, "step time as a formula of the runs' parameters", NULL },
+	{ "calibrate", command_calibrate, "measure a machine, to price a model on it", NULL },
+	{ "skeleton", command_skeleton, "write a small program that runs as the job's steps do",
+	  NULL },
 	{ "tune", command_tune, "find the fastest setting from short trials", NULL },
 };
 
@@ -42,7 +45,7 @@ static int help(void)
 	FOREACH(command, commands, ELEMENTSOF(commands)) {
 		if (command->heading)
 			printf("\n%s:\n", command->heading);
-		printf("  %-9s%s\n", command->name, command->summary);
+		printf("  %-11s%s\n", command->name, command->summary);
 	}
 	puts("\nOptions:\n"
 	     "  --socket PATH  the daemon's socket ($PHASED_SOCKET, " CLIENT_SOCKET_DEFAULT ")\n"

@@ -2,6 +2,7 @@
 cli_sources = files(
   'analyze.c',
   'attach.c',
+  'calibrate.c',
   'cli.c',
   'detach.c',
   'diff.c',
@@ -17,6 +18,7 @@ cli_sources = files(
   'output.c',
   'report.c',
   'run.c',
+  'skeleton.c',
   'stacks.c',
   'status.c',
   'top.c',
@@ -31,5 +33,7 @@ subdir('service')
 subdir('hardware')
 subdir('view')
 subdir('forecast')
+subdir('machine')
+subdir('skeleton')
 
 phasectl = executable('phasectl', cli_sources, dependencies: cli_dependencies, install: true)

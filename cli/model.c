@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "forecast/scaling.h"
 #include "job/options.h"
+#include "machine/file.h"
 #include "output.h"
 #include "util/format.h"
 #include "view/load.h"
@@ -19,7 +20,10 @@ struct request {
 	const char *use[VARIABLES_MAX];
 	size_t n_use;
 	const char *extrap;
+	const char *measured_on;
+	bool next;
 	bool mixed;
+	const char *machine;
 };
 
 static int help(void)
@@ -30,6 +34,9 @@ static int help(void)
 	     "Options:\n"
 	     "  --predict NAME=VALUE  predict the step time there, with a 90% interval; once for\n"
 	     "                        each parameter that varies\n"
+	     "  --next                name the run that would narrow that interval most\n"
+	     "  --machine FILE        price the step on the machine that 'calibrate' wrote it on\n"
+	     "  --measured-on FILE    the same of the machine of the runs, if that is not this one\n"
 	     "  --use NAME,...        model only these parameters or counters (resident_bytes,\n"
 	     "                        faults, ipc, cache_mpki, branch_mpki)\n"
 	     "  --mixed               accept logs of different programs, loops or machines\n"
@@ -150,23 +157,76 @@ static void place_outlook(const struct design *design, struct value *at)
 	}
 }
 
+/* Without a machine for the runs, the times are modelled alone. */
+static int price(const struct request *request, struct model *model, struct machine *base,
+                 struct machine *other)
+{
+	const struct survey_row *row = model->design->survey->rows;
+	const char *cpu = row->process->job->start->cpu;
+	bool asked = request->machine || request->measured_on;
+	struct error error;
+
+	if ((request->machine && machine_read(request->machine, other) != EXIT_SUCCESS) ||
+	    (request->measured_on && machine_read(request->measured_on, base) != EXIT_SUCCESS))
+		return EXIT_FAILURE;
+	if (asked && !model_has_counts(model))
+		return cli_fail(
+			"only a model with formulas can be priced, and this is a regression: %s",
+			model->reason);
+	if (!asked && (!model_has_counts(model) || model->laws.n_loops == 0))
+		return EXIT_SUCCESS;
+
+	if (!request->measured_on && machine_for_cpu(cpu, base) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	if (base->n_sweeps == 0 && request->machine && streq(other->cpu, cpu))
+		*base = *other;
+	if (base->n_sweeps == 0 && asked)
+		return machine_fail_foreign(row->origin, cpu);
+	if (base->n_sweeps == 0)
+		model->reason = model->reason ?: "the counts have no prices without --measured-on";
+	else if (model_price(model, base, request->machine ? other : NULL, &error) < 0)
+		return cli_fail("%s", error.message);
+	return EXIT_SUCCESS;
+}
+
+/* A prediction that is refused is when the next run matters most. */
+static int predict(const struct request *request, struct scaling *scaling, struct next_run *next)
+{
+	struct error error;
+
+	scaling->predicted =
+		model_predict(scaling->model, scaling->at, &scaling->prediction, &error) == 0;
+	if (!scaling->predicted)
+		cli_warn("%s", error.message);
+	if (!request->next)
+		return scaling->predicted ? EXIT_SUCCESS : EXIT_FAILURE;
+
+	scaling->next = next;
+	if (next_run_find(scaling->model, scaling->at, next, &error) < 0)
+		return cli_fail("%s", error.message);
+	return EXIT_SUCCESS;
+}
+
 static int report(const struct cli *cli, const struct request *request, const struct design *design)
 {
 	CLEANUP(model_done) struct model model = { 0 };
 	struct value at[VARIABLES_MAX] = { 0 };
-	struct scaling scaling = { .model = &model, .at = at, .predicted = request->n_predict > 0 };
+	struct scaling scaling = { .model = &model, .at = at };
+	struct machine base = { 0 }, other;
+	struct next_run next;
 	struct error error;
 
 	if (model_fit(&model, design, &error) < 0)
 		return cli_fail("%s", error.message);
 	warn_of_neighbours(design->survey);
 
-	if (!scaling.predicted)
+	if (request->n_predict == 0)
 		place_outlook(design, at);
 	else if (place_prediction(request, design, at) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
-	else if (model_predict(&model, at, &scaling.prediction, &error) < 0)
-		return cli_fail("%s", error.message);
+	if (price(request, &model, &base, &other) != EXIT_SUCCESS ||
+	    (request->n_predict > 0 && predict(request, &scaling, &next) != EXIT_SUCCESS))
+		return EXIT_FAILURE;
 	return cli->json ? scaling_print_json(&scaling) : scaling_print_text(&scaling);
 }
 
@@ -227,6 +287,9 @@ int command_model(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "predict", required_argument, NULL, 'p' },
+		{ "next", no_argument, NULL, 'n' },
+		{ "machine", required_argument, NULL, 'M' },
+		{ "measured-on", required_argument, NULL, 'b' },
 		{ "use", required_argument, NULL, 'u' },
 		{ "mixed", no_argument, NULL, 'm' },
 		{ "extrap", required_argument, NULL, 'x' },
@@ -242,6 +305,15 @@ int command_model(const struct cli *cli, int argc, char **argv)
 		case 'p':
 			if (add_predictions(&request, optarg) != EXIT_SUCCESS)
 				return EXIT_USAGE;
+			break;
+		case 'n':
+			request.next = true;
+			break;
+		case 'M':
+			request.machine = optarg;
+			break;
+		case 'b':
+			request.measured_on = optarg;
 			break;
 		case 'u':
 			if (add_uses(&request, optarg) != EXIT_SUCCESS)
@@ -264,6 +336,9 @@ int command_model(const struct cli *cli, int argc, char **argv)
 	}
 	if (optind == argc)
 		return cli_usage("model", "the logs of several runs are needed");
+	if (request.next && request.n_predict == 0)
+		return cli_usage("model",
+		                 "--next needs --predict NAME=VALUE, to know which interval");
 	return output_check("model", request.extrap, CONTENT_OTHER)
 	               ?: run_model(&own, &request, argv + optind);
 }

@@ -1,49 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #include "forecast/scaling.h"
 #include "cli.h"
-#include "forecast/json.h"
+#include "forecast/notation.h"
+#include "forecast/pricing.h"
 #include "output.h"
 #include "util/fd.h"
 #include "util/format.h"
-#include "util/text.h"
-#include "view/text.h"
-
-#define LABEL_WIDTH 36
 
 static const char *const method_names[] = {
 	[MODEL_PHASES] = "phases",
 	[MODEL_STEP] = "step",
 	[MODEL_REGRESSION] = "regression",
+	[MODEL_COUNTS] = "counts",
 };
-
-static struct phrase show_text(const char *text)
-{
-	return phrase_fit(text, TEXT_COLUMNS);
-}
-
-static struct phrase show_value(struct value value)
-{
-	return value.text ? show_text(value.text) : phrase_format("%.10g", value.number);
-}
-
-/* The caller frees it. */
-static char *formula_text(const struct design *design, const struct formula *formula, double scale)
-{
-	const char *names[FORMULA_VARIABLES] = { 0 };
-	CLEANUP(buffer_done) struct buffer text = { 0 };
-
-	for (size_t i = 0; i < design->n_variables; i++)
-		names[i] = design_variable(design, i)->name;
-	formula_write(formula, names, scale, &text);
-	return text.failed ? NULL : text_printable(TAKE_PTR(text.data));
-}
-
-static void print_setting(const struct design *design, const struct value *at)
-{
-	for (size_t i = 0; i < design->n_variables; i++)
-		printf(" %s=%s", show_text(design_variable(design, i)->name).text,
-		       show_value(at[i]).text);
-}
 
 static void print_heading(const struct design *design)
 {
@@ -61,19 +30,10 @@ static void print_heading(const struct design *design)
 	puts("\n");
 }
 
-static void print_fit(const struct design *design, int indent, const char *label,
-                      const struct candidate *fit)
-{
-	CLEANUP(freep) char *text = formula_text(design, &fit->formula, 1e-6);
-
-	printf("%*s%s %5s  %s\n", indent, "", phrase_pad(label, LABEL_WIDTH - indent).text,
-	       format_percent(fit->error).text, text ?: "");
-}
-
 static void print_formulas(const struct model *model)
 {
 	printf("%-*s %5s  %s\n", LABEL_WIDTH, "", "error", "milliseconds a step");
-	print_fit(model->design, 0, "whole step", &model->step.candidates[0]);
+	print_fit(model->design, 0, "whole step", &model->step.candidates[0], 1e-6);
 	for (enum part_class class = 0; class < PART_CLASSES; class ++) {
 		size_t printed = 0;
 
@@ -82,7 +42,7 @@ static void print_formulas(const struct model *model)
 				continue;
 			if (printed++ == 0)
 				puts(part_class_names[class]);
-			print_fit(model->design, 2, part->part->label, &part->fit);
+			print_fit(model->design, 2, part->part->label, &part->fit, 1e-6);
 		}
 	}
 	putchar('\n');
@@ -98,12 +58,21 @@ static double part_share(const struct scaling *scaling, const struct model_part 
 	return model_part_ns(model, part, scaling->at) / total_ns;
 }
 
+static void print_next(const struct design *design, const struct next_run *next)
+{
+	printf("run next       ");
+	print_setting(design, next->at);
+	printf(", of about %s a step: the interval would span a\n%16sfactor of %.2f, and not %.2f\n",
+	       format_duration(next->step_ns).text, "", next->later_factor, next->factor);
+}
+
 int scaling_print_text(const struct scaling *scaling)
 {
 	static const char *const methods[] = {
 		[MODEL_PHASES] = "the sum of the phases",
 		[MODEL_STEP] = "the formula for the whole step",
 		[MODEL_REGRESSION] = "a regression",
+		[MODEL_COUNTS] = "the counts, at the machine's prices",
 	};
 	const struct model *model = scaling->model;
 	const struct model_part *dominant = model_dominant(model, scaling->at);
@@ -111,6 +80,7 @@ int scaling_print_text(const struct scaling *scaling)
 	print_heading(model->design);
 	if (model->method != MODEL_REGRESSION)
 		print_formulas(model);
+	pricing_print_counts(model);
 	printf("model           %s%s%s\n", methods[model->method], model->reason ? ": " : "",
 	       model->reason ?: "");
 	printf("held-out error  %s\n", format_percent(model->error).text);
@@ -129,22 +99,10 @@ int scaling_print_text(const struct scaling *scaling)
 		print_setting(model->design, scaling->at);
 		putchar('\n');
 	}
+	pricing_print_outlook(model, scaling->at, scaling->predicted);
+	if (scaling->next)
+		print_next(model->design, scaling->next);
 	return EXIT_SUCCESS;
-}
-
-static json_t *setting_json(const struct design *design, const struct value *at)
-{
-	json_t *object = json_object();
-
-	for (size_t i = 0; i < design->n_variables; i++) {
-		const struct variable *variable = design_variable(design, i);
-
-		json_object_set_new(object, variable->name,
-		                    variable->categorical                ? json_string(at[i].text)
-		                    : at[i].number == rint(at[i].number) ? json_whole(at[i].number)
-		                                                         : json_real(at[i].number));
-	}
-	return object;
 }
 
 static json_t *row_setting_json(const struct design *design, const struct survey_row *row)
@@ -154,32 +112,6 @@ static json_t *row_setting_json(const struct design *design, const struct survey
 	for (size_t i = 0; i < design->n_variables; i++)
 		at[i] = row->values[design->variables[i]];
 	return setting_json(design, at);
-}
-
-static json_t *term_json(const struct design *design, const struct term *term)
-{
-	json_t *powers = json_object(), *logs = json_object();
-
-	for (size_t i = 0; i < design->n_variables; i++) {
-		const char *name = design_variable(design, i)->name;
-
-		json_object_set_new(powers, name,
-		                    json_real((double)term->factors[i].power / POWER_UNIT));
-		json_object_set_new(logs, name, json_integer(term->factors[i].logs));
-	}
-	return json_pack("{s:o, s:o, s:o}", "coefficient_ns", json_fraction(term->coefficient),
-	                 "powers", powers, "logs", logs);
-}
-
-static json_t *fit_json(const struct design *design, const struct candidate *fit)
-{
-	CLEANUP(freep) char *text = formula_text(design, &fit->formula, 1);
-	json_t *terms = json_array();
-
-	FOREACH(term, fit->formula.terms, fit->formula.n_terms)
-		json_array_append_new(terms, term_json(design, term));
-	return json_pack("{s:s?, s:o, s:o}", "formula", text, "terms", terms, "held_out_error",
-	                 json_fraction(fit->error));
 }
 
 static json_t *parts_json(const struct scaling *scaling)
@@ -192,7 +124,8 @@ static json_t *parts_json(const struct scaling *scaling)
 		                           part_class_names[part->part->class], "share",
 		                           json_fraction(part_share(scaling, part)));
 
-		json_object_update_new(object, fit_json(model->design, &part->fit));
+		json_object_update_new(object,
+		                       fit_json(model->design, &part->fit, "coefficient_ns"));
 		json_array_append_new(parts, object);
 	}
 	return parts;
@@ -217,9 +150,19 @@ int scaling_print_json(const struct scaling *scaling)
 	json_object_set_new(object, "dominant",
 	                    dominant ? json_string(dominant->part->label) : json_null());
 	json_object_set_new(object, "step",
-	                    model->step.n ? fit_json(design, &model->step.candidates[0])
-	                                  : json_null());
+	                    model->step.n
+	                            ? fit_json(design, &model->step.candidates[0], "coefficient_ns")
+	                            : json_null());
 	json_object_set_new(object, "phases", parts_json(scaling));
+	json_object_update_new(object, pricing_json(model, scaling->at));
+	if (scaling->next)
+		json_object_set_new(
+			object, "next",
+			json_pack("{s:o, s:o, s:o, s:o}", "at",
+		                  setting_json(design, scaling->next->at), "iteration_ns",
+		                  json_whole(scaling->next->step_ns), "interval_factor",
+		                  json_fraction(scaling->next->factor), "later_interval_factor",
+		                  json_fraction(scaling->next->later_factor)));
 	FOREACH(point, design->points, design->n_points)
 		json_array_append_new(points, json_pack("{s:o, s:o, s:o}", "params",
 		                                        row_setting_json(design, point->row),

@@ -3,13 +3,14 @@
 
 /* What `phasectl model` prints. The functions return an exit status. */
 
-#include "insight/forecast/model.h"
+#include "insight/forecast/next.h"
 
 struct scaling {
 	const struct model *model;
 	const struct value *at; /* of the prediction, or else some way beyond the largest run */
 	bool predicted;
 	struct estimate prediction;
+	const struct next_run *next; /* or NULL */
 };
 
 int scaling_print_text(const struct scaling *scaling);

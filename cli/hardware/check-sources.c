@@ -39,9 +39,9 @@ void verdict_fail(struct verdict *verdict, const char *remedy, const char *forma
 
 static bool has_pmu(void)
 {
-	struct machine machine;
+	struct pmu_machine machine;
 
-	machine_read(MACHINE_SYSFS, &machine);
+	pmu_machine_read(MACHINE_SYSFS, &machine);
 	return machine.n_cores > 0;
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/document.h"
 #include "util/text.h"
+#include "view/counts.h"
 #include "view/diagnosis.h"
 #include <math.h>
 
@@ -376,6 +377,7 @@ static json_t *document_study(const struct run *run, const struct study *study)
 	if (*ending.text)
 		document_merge(&object, json_pack("{so}", "ended", document_text(ending.text)));
 	document_merge(&object, document_lists(study));
+	document_merge(&object, counts_document(study));
 	document_merge(&object, document_actions(study->process));
 	document_merge(&object, json_pack("{so}", "python",
 	                                  document_python(status ? status->python : NULL)));

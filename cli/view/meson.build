@@ -1,6 +1,7 @@
 cli_sources += files(
   'board.c',
   'brief.c',
+  'counts.c',
   'csv.c',
   'document.c',
   'events.c',

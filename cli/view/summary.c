@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "view/summary.h"
 #include "util/clock.h"
+#include "view/counts.h"
 #include "view/diagnosis.h"
 #include <math.h>
 #include <stdio.h>
@@ -311,6 +312,7 @@ static void print_study(const struct run *run, const struct study *study)
 	print_members("Threads", &study->threads);
 	print_outline(study);
 	print_phases(study);
+	counts_print(study);
 	print_python(process->status ? process->status->python : NULL);
 	print_regions(process);
 	print_alerts(process);

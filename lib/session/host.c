@@ -9,15 +9,17 @@
 #define CPUS_MAX 8192 /* the kernel's own limit */
 
 /* arm64 gives no model's name, and is then called by its architecture. */
-static void read_cpu(struct host *host)
+void host_cpu(char *ret, size_t size)
 {
 	const char *name = NULL;
+	struct utsname names;
 	char text[1024];
 
+	uname(&names);
 	if (file_read_text(AT_FDCWD, "/proc/cpuinfo", text, sizeof(text)) > 0)
 		name = strstr(text, "model name\t: ");
-	text_copy(host->cpu, sizeof(host->cpu), name ? strchr(name, ':') + 2 : host->names.machine);
-	host->cpu[strcspn(host->cpu, "\n")] = '\0';
+	text_copy(ret, size, name ? strchr(name, ':') + 2 : names.machine);
+	ret[strcspn(ret, "\n")] = '\0';
 }
 
 static uint64_t count_cpus(pid_t pid)
@@ -56,7 +58,7 @@ struct event_start host_describe(struct host *host, pid_t pid, const char *const
 {
 	memset(host, 0, sizeof(*host));
 	uname(&host->names);
-	read_cpu(host);
+	host_cpu(host->cpu, sizeof(host->cpu));
 	file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", host->boot_id,
 	               sizeof(host->boot_id));
 	host->boot_id[strcspn(host->boot_id, "\n")] = '\0';

@@ -17,5 +17,8 @@ struct host {
 	const char *command[HOST_WORDS_MAX];
 };
 
+/* The model of this machine's CPU. */
+void host_cpu(char *ret, size_t size);
+
 /* `command` may be NULL, for that of the process. The result borrows from `host`. */
 struct event_start host_describe(struct host *host, pid_t pid, const char *const *command);

@@ -62,6 +62,18 @@ struct formatted format_count(double count)
 	return result;
 }
 
+struct formatted format_amount(double amount)
+{
+	static const char *const units[] = { "", "k", "M", "G", "T", "P", NULL };
+	struct formatted result =
+		isfinite(amount) ? format_scaled(amount, 1000, units) : format("-");
+	char *space = strchr(result.text, ' ');
+
+	if (space)
+		memmove(space, space + 1, strlen(space));
+	return result;
+}
+
 struct formatted format_bytes(double bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", NULL };

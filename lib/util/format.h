@@ -16,6 +16,9 @@ struct formatted format_date(double realtime_ns);
 /* "412", "20,000". */
 struct formatted format_count(double count);
 
+/* "412", "20.0k", "5.78M", "1.20G"; "-" for NaN. */
+struct formatted format_amount(double amount);
+
 /* "512 B", "1.50 MiB"; "-" for NaN. */
 struct formatted format_bytes(double bytes);
 

@@ -117,6 +117,20 @@ void design_done(struct design *design)
 	free(TAKE_PTR(design->points));
 }
 
+void design_place(const struct design *design, const struct value *at,
+                  double ret[static FORMULA_VARIABLES])
+{
+	for (size_t i = 0; i < FORMULA_VARIABLES; i++)
+		ret[i] = i < design->n_variables ? at[i].number : 1;
+}
+
+void design_coordinates(const struct design *design, size_t point,
+                        double ret[static FORMULA_VARIABLES])
+{
+	for (size_t i = 0; i < FORMULA_VARIABLES; i++)
+		ret[i] = i < design->n_variables ? design_value(design, point, i).number : 1;
+}
+
 size_t design_find(const struct design *design, size_t i, struct value value)
 {
 	size_t point = 0;

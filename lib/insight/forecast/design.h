@@ -4,6 +4,7 @@
 /* The variables that a model is in, and the survey's runs merged into one point for each setting.
  */
 
+#include "insight/forecast/formula.h"
 #include "insight/forecast/survey.h"
 
 struct design_point {
@@ -38,6 +39,12 @@ static inline struct value design_value(const struct design *design, size_t poin
 {
 	return design->points[point].row->values[design->variables[i]];
 }
+
+/* Where formulas are evaluated, for a setting and for a point. */
+void design_place(const struct design *design, const struct value *at,
+                  double ret[static FORMULA_VARIABLES]);
+void design_coordinates(const struct design *design, size_t point,
+                        double ret[static FORMULA_VARIABLES]);
 
 /* The first point at which variable i has a value, or n_points. */
 size_t design_find(const struct design *design, size_t i, struct value value);

@@ -21,6 +21,10 @@
 #define PARTS_HANDICAP 1.3
 #define PARTS_SLACK 0.01
 
+/* A formula for times is chosen from thousands, and so fits noise too. One for counts cannot. */
+#define COUNTS_HANDICAP 2
+#define COUNTS_SLACK 0.08
+
 /* A part's time comes from samples. Its error counts against at least this share of the step. */
 #define PART_SCALE_MIN 0.02
 
@@ -34,13 +38,6 @@
 
 /* An interval whose ends are further apart than this factor says nothing. */
 #define INTERVAL_FACTOR_MAX 10
-
-static void coordinates(const struct design *design, const struct value *at,
-                        double x[FORMULA_VARIABLES])
-{
-	for (size_t i = 0; i < FORMULA_VARIABLES; i++)
-		x[i] = i < design->n_variables ? at[i].number : 1;
-}
 
 static void point_values(const struct design *design, size_t point, struct value at[VARIABLES_MAX])
 {
@@ -138,13 +135,11 @@ static int fit_formulas(struct model *model)
 {
 	const struct design *design = model->design;
 	struct fitting fitting = { 0 };
-	struct value at[VARIABLES_MAX];
 	size_t n = design->n_points;
 	double squares = 0;
 
 	for (size_t i = 0; i < n; i++) {
-		point_values(design, i, at);
-		coordinates(design, at, fitting.points[i].x);
+		design_coordinates(design, i, fitting.points[i].x);
 		fitting.points[i].y = fitting.points[i].scale = design->points[i].step_ns;
 	}
 	if (search_formula(fitting.points, n, design->n_variables, &model->step, NULL) < 0 ||
@@ -238,7 +233,7 @@ int model_fit(struct model *model, const struct design *design, struct error *er
 		return r;
 
 	*model = (struct model){ .design = design, .error = INFINITY };
-	if (!obstacle && fit_formulas(model) < 0)
+	if (!obstacle && (fit_formulas(model) < 0 || laws_fit(&model->laws, design) < 0))
 		return error_set(error, -ENOMEM, "%m");
 	if (model->error <= FORMULA_ERROR_MAX)
 		return 0;
@@ -250,6 +245,7 @@ int model_fit(struct model *model, const struct design *design, struct error *er
 		model->reason = obstacle ?: "no formula fits";
 		model->error = regression_held_out(&model->regression);
 		model->n_parts = model->step.n = 0;
+		model->laws.design = NULL;
 	}
 	if (!(model->error <= ERROR_MAX))
 		return error_set(
@@ -259,8 +255,41 @@ int model_fit(struct model *model, const struct design *design, struct error *er
 	return 0;
 }
 
+int model_price(struct model *model, const struct machine *base, const struct machine *other,
+                struct error *error)
+{
+	const char *obstacle;
+
+	if (tariff_fit(&model->tariff, &model->laws, base) < 0)
+		return error_set(error, -ENOMEM, "%m");
+
+	model->machine = other ?: base;
+	obstacle = tariff_obstacle(&model->tariff, model->machine);
+	if (!obstacle && !(model->tariff.error <= ERROR_MAX))
+		obstacle = "the counts do not explain the step times";
+	if (other && obstacle)
+		return error_set(error, -EDOM, "the runs cannot be priced on another machine: %s",
+		                 obstacle);
+
+	if (!other && !obstacle && model->tariff.loops == 0)
+		obstacle = "too little of the time is in loops that were counted";
+	if (!other && !obstacle &&
+	    model->tariff.error > COUNTS_HANDICAP * model->error + COUNTS_SLACK)
+		obstacle = "the times follow their own formulas better than they follow the counts";
+	if (obstacle) {
+		model->reason = model->reason ?: obstacle;
+		return 0;
+	}
+
+	model->method = MODEL_COUNTS;
+	model->reason = NULL;
+	model->error = model->tariff.error;
+	return 0;
+}
+
 void model_done(struct model *model)
 {
+	laws_done(&model->laws);
 	regression_done(&model->regression);
 	free(TAKE_PTR(model->positions));
 	free(TAKE_PTR(model->logarithms));
@@ -271,7 +300,7 @@ double model_part_ns(const struct model *model, const struct model_part *part,
 {
 	double x[FORMULA_VARIABLES];
 
-	coordinates(model->design, at, x);
+	design_place(model->design, at, x);
 	return formula_value(&part->fit.formula, x);
 }
 
@@ -304,33 +333,57 @@ static double reach(const struct design *design, const struct value *at, double 
 	return folds;
 }
 
-static struct belief predict_formulas(const struct model *model, const struct value *at)
+struct forecast model_forecast(const struct model *model, const struct value *at)
 {
+	struct forecast forecast = { .n_points = model->design->n_points };
 	double x[FORMULA_VARIABLES], ns = 0;
 
-	coordinates(model->design, at, x);
-	FOREACH(part, model->parts, model->n_parts)
-		ns += formula_value(&part->fit.formula, x);
-	if (model->method == MODEL_STEP)
-		ns = formula_value(&model->step.candidates[0].formula, x);
-	return (struct belief){ log(ns), hypot(model->error, ranking_spread(&model->step, x, ns)) };
+	design_place(model->design, at, x);
+	if (model->method == MODEL_REGRESSION) {
+		struct position position = position_of(model->design, at);
+		struct belief belief = regression_predict(&model->regression, &position);
+
+		forecast.log_ns = belief.mean;
+		forecast.spread = belief.deviation;
+	} else if (model->method == MODEL_COUNTS) {
+		struct bill bill = tariff_price(&model->tariff, model->machine, x);
+
+		forecast.log_ns = log(bill.total_ns);
+		forecast.spread = bill.doubt;
+		ns = tariff_price(&model->tariff, model->tariff.base, x).total_ns;
+	} else {
+		FOREACH(part, model->parts, model->n_parts)
+			ns += formula_value(&part->fit.formula, x);
+		if (model->method == MODEL_STEP)
+			ns = formula_value(&model->step.candidates[0].formula, x);
+		forecast.log_ns = log(ns);
+		forecast.spread = ranking_spread(&model->step, x, ns);
+	}
+	forecast.reach = reach(model->design, at, ns > 0 ? log(ns) : forecast.log_ns);
+	return forecast;
 }
 
-static struct belief predict_regression(const struct model *model, const struct value *at)
+/* The error was itself estimated, and from few points. */
+double forecast_deviation(const struct model *model, const struct forecast *forecast)
 {
-	struct position position = position_of(model->design, at);
-	struct belief belief = regression_predict(&model->regression, &position);
+	double widening = stats_t_quantile(INTERVAL_HIGH, (double)forecast->n_points - 2) /
+	                  INTERVAL_DEVIATIONS;
+	double error = model->method == MODEL_REGRESSION ? regression_noise(&model->regression)
+	                                                 : model->error;
+	double deviation = model->method == MODEL_COUNTS
+	                           ? hypot(widening * error, forecast->spread)
+	                           : widening * hypot(error, forecast->spread);
 
-	belief.deviation = hypot(belief.deviation, regression_noise(&model->regression));
-	return belief;
+	return hypot(hypot(deviation, RUN_DEVIATION), EXTRAPOLATION_DEVIATION * forecast->reach);
 }
 
 int model_predict(const struct model *model, const struct value *at, struct estimate *ret,
                   struct error *error)
 {
 	const struct design *design = model->design;
+	double x[FORMULA_VARIABLES];
 	struct estimate estimate;
-	struct belief belief;
+	struct forecast forecast;
 
 	for (size_t i = 0; i < design->n_variables; i++) {
 		const struct variable *variable = design_variable(design, i);
@@ -345,15 +398,16 @@ int model_predict(const struct model *model, const struct value *at, struct esti
 			                 variable->name, at[i].text);
 	}
 
-	belief = model->method == MODEL_REGRESSION ? predict_regression(model, at)
-	                                           : predict_formulas(model, at);
-	/* The error was itself estimated, and from few points. */
-	belief.deviation *=
-		stats_t_quantile(INTERVAL_HIGH, design->n_points - 2) / INTERVAL_DEVIATIONS;
-	belief.deviation = hypot(hypot(belief.deviation, RUN_DEVIATION),
-	                         EXTRAPOLATION_DEVIATION * reach(design, at, belief.mean));
+	design_place(design, at, x);
+	if (model->machine && limit_is_passed(&model->laws, model->machine, LIMIT_MEMORY, x))
+		return error_set(
+			error, -ERANGE,
+			"that setting would not fit into the machine's %s of memory; name a larger one with --machine",
+			format_bytes(model->machine->memory_bytes).text);
 
-	estimate = estimate_from_log(belief);
+	forecast = model_forecast(model, at);
+	estimate = estimate_from_log(
+		(struct belief){ forecast.log_ns, forecast_deviation(model, &forecast) });
 	if (!(estimate.high < INTERVAL_FACTOR_MAX * estimate.low))
 		return error_set(
 			error, -ERANGE,

@@ -9,7 +9,7 @@
 #define TICKLESS "sampling by frequency would bring the tick back to the nohz_full CPUs"
 
 struct search {
-	const struct machine *machine;
+	const struct pmu_machine *machine;
 	struct trial *trial;
 	struct wishes wishes;
 	struct choices choices;
@@ -139,7 +139,7 @@ static int choose_code(struct search *search, const struct job_options *options,
 	return 0;
 }
 
-static const char *why_no_precise_source(const struct machine *machine)
+static const char *why_no_precise_source(const struct pmu_machine *machine)
 {
 	if (machine->n_cores == 0)
 		return NO_PMU;
@@ -165,7 +165,7 @@ static int choose_memory(struct search *search, const char *demanded, struct err
 	return 0;
 }
 
-int pmu_choose(const struct machine *machine, const struct job_options *options,
+int pmu_choose(const struct pmu_machine *machine, const struct job_options *options,
                bool allow_system_wide, struct trial *trial, struct pmu_plan *ret,
                struct error *error)
 {

@@ -12,6 +12,6 @@ struct trial {
 	int (*run)(struct trial *trial, const struct pmu_group *group);
 };
 
-int pmu_choose(const struct machine *machine, const struct job_options *options,
+int pmu_choose(const struct pmu_machine *machine, const struct job_options *options,
                bool allow_system_wide, struct trial *trial, struct pmu_plan *ret,
                struct error *error);

@@ -19,7 +19,7 @@ static const struct counters defaults = {
 };
 
 /* The daemon opens events with its own privileges, for users who may see only their own threads. */
-static bool counts_own_thread(const struct machine *machine, const struct encoding *encoding)
+static bool counts_own_thread(const struct pmu_machine *machine, const struct encoding *encoding)
 {
 	bool on_core = encoding->type == PERF_TYPE_RAW;
 
@@ -31,7 +31,7 @@ static bool counts_own_thread(const struct machine *machine, const struct encodi
 	return on_core && !(encoding->config[0] & X86_ANY_THREAD);
 }
 
-static int add(const struct machine *machine, const char *name, struct counters *counters,
+static int add(const struct pmu_machine *machine, const char *name, struct counters *counters,
                struct error *error)
 {
 	struct encoding encoding;
@@ -60,7 +60,7 @@ static int add(const struct machine *machine, const char *name, struct counters 
 	return 0;
 }
 
-int counters_parse(const struct machine *machine, const char *list, struct counters *ret,
+int counters_parse(const struct pmu_machine *machine, const char *list, struct counters *ret,
                    struct error *error)
 {
 	struct counters counters = { .demanded = true };

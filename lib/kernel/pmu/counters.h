@@ -13,5 +13,5 @@ struct counters {
 };
 
 /* From names with commas between them. An empty list gives the default, and "none" none. */
-int counters_parse(const struct machine *machine, const char *list, struct counters *ret,
+int counters_parse(const struct pmu_machine *machine, const char *list, struct counters *ret,
                    struct error *error);

@@ -81,7 +81,7 @@ static struct core_pmu read_core(int pmu_fd)
 	return core;
 }
 
-static void read_pmu(int pmu_fd, const char *name, struct machine *machine)
+static void read_pmu(int pmu_fd, const char *name, struct pmu_machine *machine)
 {
 	if (streq(name, "ibs_op")) {
 		machine->ibs =
@@ -122,12 +122,12 @@ static int compare_cores(const void *left, const void *right)
 	return COMPARE(a->type, b->type);
 }
 
-void machine_read(const char *sysfs, struct machine *ret)
+void pmu_machine_read(const char *sysfs, struct pmu_machine *ret)
 {
 	CLEANUP(closedirp) DIR *directory = opendir(sysfs);
 	const struct dirent *entry;
 
-	*ret = (struct machine){ 0 };
+	*ret = (struct pmu_machine){ 0 };
 	while (directory && (entry = readdir(directory))) {
 		CLEANUP(closep)
 		int pmu_fd = openat(dirfd(directory), entry->d_name, O_PATH | O_CLOEXEC);
@@ -143,7 +143,7 @@ void machine_read(const char *sysfs, struct machine *ret)
 }
 
 /* Without any such CPU it is missing, empty or "(null)". */
-bool machine_is_tickless(const char *path)
+bool pmu_machine_is_tickless(const char *path)
 {
 	char cpus[8];
 

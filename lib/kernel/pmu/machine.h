@@ -34,7 +34,7 @@ struct core_pmu {
 	struct encoding stores;
 };
 
-struct machine {
+struct pmu_machine {
 	struct core_pmu cores[MACHINE_CORES_MAX]; /* in order of type */
 	size_t n_cores;
 	struct encoding conditional_branches;
@@ -44,10 +44,10 @@ struct machine {
 };
 
 /* Reads a tree like MACHINE_SYSFS, and asks libpfm4. What cannot be read counts as absent. */
-void machine_read(const char *sysfs, struct machine *ret);
+void pmu_machine_read(const char *sysfs, struct pmu_machine *ret);
 
 /* Reads a file like MACHINE_NOHZ_FULL. */
-bool machine_is_tickless(const char *path);
+bool pmu_machine_is_tickless(const char *path);
 
 /* Looks up any event that libpfm4 knows, hardware or software. */
 int encoding_from_name(const char *name, struct encoding *ret, struct error *error);

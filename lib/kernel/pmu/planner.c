@@ -106,7 +106,7 @@ struct pmu_group plan_timer(bool user_only)
 }
 
 /* A generic event that names no PMU counts only on the first. A raw one belongs to one PMU. */
-static struct encoding on_core(const struct machine *machine, const struct core_pmu *core,
+static struct encoding on_core(const struct pmu_machine *machine, const struct core_pmu *core,
                                struct encoding encoding)
 {
 	if (machine->n_cores < 2 || encoding.type == PERF_TYPE_SOFTWARE)
@@ -117,8 +117,9 @@ static struct encoding on_core(const struct machine *machine, const struct core_
 	return encoding;
 }
 
-static struct pmu_group hardware_leader(const struct machine *machine, const struct core_pmu *core,
-                                        enum leader leader, bool user_only)
+static struct pmu_group hardware_leader(const struct pmu_machine *machine,
+                                        const struct core_pmu *core, enum leader leader,
+                                        bool user_only)
 {
 	bool stack = leader == LEADER_BRANCH_STACK && core->branch_stack;
 	struct encoding encoding = branches;
@@ -143,7 +144,7 @@ static struct pmu_group hardware_leader(const struct machine *machine, const str
 	return group;
 }
 
-static void add_counters(struct pmu_group *group, const struct machine *machine,
+static void add_counters(struct pmu_group *group, const struct pmu_machine *machine,
                          const struct core_pmu *core, const struct wishes *wishes, size_t count)
 {
 	struct perf_event_attr *leader = &group->events[0];
@@ -166,7 +167,7 @@ static void add_counters(struct pmu_group *group, const struct machine *machine,
 	}
 }
 
-static bool counts_on_core(const struct machine *machine, const struct counters *counters,
+static bool counts_on_core(const struct pmu_machine *machine, const struct counters *counters,
                            size_t count, const struct core_pmu *core)
 {
 	for (size_t i = 0; i < count; i++)
@@ -181,7 +182,7 @@ static struct choice *add_choice(struct choices *choices, const char *source, co
 	return &choices->items[choices->count++];
 }
 
-static void add_code_choice(const struct machine *machine, const struct wishes *wishes,
+static void add_code_choice(const struct pmu_machine *machine, const struct wishes *wishes,
                             enum leader leader, size_t n_counters, struct choices *choices)
 {
 	static const char *const names[][2] = {
@@ -213,7 +214,7 @@ static void add_code_choice(const struct machine *machine, const struct wishes *
 	}
 }
 
-void plan_code(const struct machine *machine, const struct wishes *wishes, struct choices *ret)
+void plan_code(const struct pmu_machine *machine, const struct wishes *wishes, struct choices *ret)
 {
 	const struct counters *counters = &wishes->counters;
 	enum leader first = machine->cores[0].branch_stack ? LEADER_BRANCH_STACK : LEADER_BRANCH;
@@ -244,7 +245,7 @@ static struct pmu_group *add_pebs_group(struct choice *choice, struct encoding a
 	return group;
 }
 
-static void add_pebs_choice(const struct machine *machine, bool stores, struct choices *choices)
+static void add_pebs_choice(const struct pmu_machine *machine, bool stores, struct choices *choices)
 {
 	struct choice *choice = add_choice(choices, "pebs", stores ? "pebs stores" : "pebs");
 
@@ -274,7 +275,8 @@ static struct pmu_group *add_ibs_choice(struct encoding encoding, bool user_only
 	return group;
 }
 
-void plan_memory(const struct machine *machine, const struct wishes *wishes, struct choices *ret)
+void plan_memory(const struct pmu_machine *machine, const struct wishes *wishes,
+                 struct choices *ret)
 {
 	ret->count = 0;
 	add_pebs_choice(machine, true, ret);

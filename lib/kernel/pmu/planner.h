@@ -27,8 +27,9 @@ struct choices {
 	size_t count;
 };
 
-void plan_code(const struct machine *machine, const struct wishes *wishes, struct choices *ret);
-void plan_memory(const struct machine *machine, const struct wishes *wishes, struct choices *ret);
+void plan_code(const struct pmu_machine *machine, const struct wishes *wishes, struct choices *ret);
+void plan_memory(const struct pmu_machine *machine, const struct wishes *wishes,
+                 struct choices *ret);
 
 /* The timer alone, which every kernel with perf_event has. */
 struct pmu_group plan_timer(bool user_only);

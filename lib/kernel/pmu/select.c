@@ -73,9 +73,9 @@ int pmu_select(const struct job_options *options, bool allow_system_wide, struct
                struct error *error)
 {
 	struct trial trial = { try_on_this_thread };
-	struct machine machine;
+	struct pmu_machine machine;
 
-	machine_read(MACHINE_SYSFS, &machine);
-	machine.tickless = machine_is_tickless(MACHINE_NOHZ_FULL);
+	pmu_machine_read(MACHINE_SYSFS, &machine);
+	machine.tickless = pmu_machine_is_tickless(MACHINE_NOHZ_FULL);
 	return pmu_choose(&machine, options, allow_system_wide, &trial, ret, error);
 }

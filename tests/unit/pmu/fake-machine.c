@@ -119,18 +119,18 @@ static int open_group(struct trial *trial, const struct pmu_group *group)
 int fake_choose(struct fake *fake, struct pmu_plan *ret, struct error *error)
 {
 	char root[] = "/tmp/phased-sysfs-XXXXXX", text[64];
-	struct machine machine;
+	struct pmu_machine machine;
 
 	ck_assert_ptr_nonnull(mkdtemp(root));
 	for (const char *const *file = machines[fake->cpu].files; *file; file++)
 		write_file(root, *file);
 	if (machines[fake->cpu].libpfm_name)
 		setenv("LIBPFM_FORCE_PMU", machines[fake->cpu].libpfm_name, true);
-	machine_read(root, &machine);
+	pmu_machine_read(root, &machine);
 	snprintf(text, sizeof(text), "nohz_full %s", fake->nohz_full ?: "(null)");
 	write_file(root, text);
 	snprintf(text, sizeof(text), "%s/nohz_full", root);
-	machine.tickless = machine_is_tickless(text);
+	machine.tickless = pmu_machine_is_tickless(text);
 	nftw(root, remove_entry, 4, FTW_DEPTH);
 
 	fake->trial.run = open_group;

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+#include "cli.h"
+#include "machine/file.h"
+#include "machine/measure.h"
+#include "output.h"
+#include "view/text.h"
+#include <getopt.h>
+#include <math.h>
+
+static int help(void)
+{
+	puts("Usage: phasectl calibrate [OPTIONS]\n\n"
+	     "Measure this machine, for 'model' and 'skeleton'. Let nothing else run meanwhile.\n"
+	     "Under mpirun, it also measures messages between the first and the last rank.\n\n"
+	     "  -o, --output FILE  write the figures there (~/.cache/phased/machine.json)\n"
+	     "  --json             print them as that file has them\n"
+	     "  -h, --help         print this");
+	return EXIT_SUCCESS;
+}
+
+static void print_level(const char *name, double bytes, struct machine_sweep sweep)
+{
+	printf("%-12s %10s %7.1f GB/s %7.1f ns\n", name, format_bytes(bytes).text,
+	       sweep.bytes_per_ns, sweep.latency_ns);
+}
+
+static void print_machine(const struct machine *machine)
+{
+	printf("%s, %.0f cores; figures are for one\n\n", phrase_format("%s", machine->cpu).text,
+	       machine->cores);
+	printf("%-12s %10s %12s %10s\n", "", "SIZE", "BANDWIDTH", "LATENCY");
+	for (size_t i = 0; i < machine->n_caches; i++)
+		print_level(phrase_format("L%zu cache", i + 1).text, machine->cache_bytes[i],
+		            machine_sweep_at(machine, machine->cache_bytes[i] / 4));
+	print_level("memory", machine->memory_bytes, machine->sweeps[machine->n_sweeps - 1]);
+
+	printf("\nall cores    %.1f GB/s from memory\n", machine->shared_bytes_per_ns);
+	printf("arithmetic   %.1f GFLOP/s scalar, %.1f GFLOP/s in vectors of doubles\n",
+	       machine->scalar_flops_per_ns, machine->vector_flops_per_ns);
+	printf("page fault   %s\n", format_duration(machine->fault_ns).text);
+	if (isnan(machine->message_ns))
+		puts("messages     are measured by 'mpirun -n 2 phasectl calibrate'");
+	else
+		printf("messages     %s and %.2f GB/s\n", format_duration(machine->message_ns).text,
+		       machine->message_bytes_per_ns);
+}
+
+static int calibrate(const char *path, bool json)
+{
+	double message_ns, message_bytes_per_ns;
+	struct machine machine;
+	struct error error;
+	int r = machine_measure_messages(&message_ns, &message_bytes_per_ns, &error);
+
+	if (r <= 0)
+		return r < 0 ? cli_fail("%s", error.message) : EXIT_SUCCESS;
+
+	r = output_check("calibrate", path, CONTENT_OTHER);
+	if (r != EXIT_SUCCESS)
+		return r;
+	if (machine_measure(&machine, &error) < 0)
+		return cli_fail("%s", error.message);
+
+	machine.message_ns = message_ns;
+	machine.message_bytes_per_ns = message_bytes_per_ns;
+	r = machine_write(path, &machine);
+	if (r != EXIT_SUCCESS || streq(path, "-"))
+		return r;
+	if (json)
+		return cli_print_json(machine_to_json(&machine));
+	print_machine(&machine);
+	return EXIT_SUCCESS;
+}
+
+int command_calibrate(const struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	const char *path = NULL;
+	bool json = cli->json;
+
+	for (int c; (c = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
+		switch (c) {
+		case 'o':
+			path = optarg;
+			break;
+		case 'j':
+			json = true;
+			break;
+		case 'h':
+			return help();
+		default:
+			return cli_bad_option("calibrate", c, argv);
+		}
+	}
+	if (optind < argc)
+		return cli_usage("calibrate", "it takes no arguments; name a file with -o");
+	return calibrate(path, json);
+}

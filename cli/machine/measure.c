@@ -186,6 +186,8 @@ static void measure_rates(struct machine *machine, const struct arena *arena)
 	for (size_t trial = 0; trial < TRIALS; trial++) {
 		scalar[trial] = KERNEL_SCALAR_FLOPS * rounds_per_ns(kernel_scalar);
 		vector[trial] = KERNEL_VECTOR_FLOPS * rounds_per_ns(kernel_vector);
+		fault_ns(); /* so that the pages are those just freed, which a hypervisor still
+		               backs */
 		faults[trial] = fault_ns();
 		for (size_t i = 0; i < machine->n_sweeps; i++)
 			rates[i][trial] = sweep_rate(arena->words, (size_t)machine->sweeps[i].bytes,

@@ -16,7 +16,7 @@
 #include "util/clock.h"
 #include <errno.h>
 
-#define JOB_PART (1.0 / 40)
+#define JOB_PART (1.0 / 50)
 #define RUN_MAX_NS (10.0 * NS_PER_S)
 #define RUN_MIN_NS (50.0 * NS_PER_MS)
 #define TURNS_MIN 10

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "insight/workload.h"
+#include "stats/stats.h"
 #include <math.h>
 
 /* Only a kernel that keeps its operands in registers gets this far. */
@@ -78,19 +79,24 @@ static void add_messages(const struct event_messages *messages, struct workload 
 	}
 }
 
-/* A survey knows best. Predictions come earlier, and no step uses more than is resident. */
+/* A few stray samples can spoil any one of these estimates. No step uses more than is resident. */
 static double working_set_bytes(const struct run_process *process)
 {
 	const struct event_status *status = process->status;
 	double resident = status && status->resident_bytes ? (double)status->resident_bytes : NAN;
-	double bytes = 0;
+	double estimates[3] = { status && status->score ? (double)status->score->predicted_bytes
+		                                        : 0 };
+	size_t n = estimates[0] > 0;
 
+	FOREACH(region, process->regions, process->n_regions)
+		estimates[n] += (double)less_by(region->about.end, region->about.start);
+	n += estimates[n] > 0;
 	FOREACH(range, process->memory ? process->memory->regions : NULL,
 	        process->memory ? process->memory->n_regions : 0)
-		bytes += range->temperature == TEMPERATURE_HOT ? (double)range->resident_bytes : 0;
-	FOREACH(region, process->regions, bytes == 0 ? process->n_regions : 0)
-		bytes += (double)less_by(region->about.end, region->about.start);
-	return bytes > 0 ? fmin(bytes, resident) : resident;
+		estimates[n] +=
+			range->temperature == TEMPERATURE_HOT ? (double)range->resident_bytes : 0;
+	n += estimates[n] > 0;
+	return n > 0 ? fmin(stats_median(estimates, n), resident) : resident;
 }
 
 static double communication_share(const struct event_status *status)

@@ -24,6 +24,7 @@
 #define HOT_SHARE 0.015
 #define HOT_SAMPLES 3
 
+/* A loop within another may well be entered too often, which few hits are enough to show. */
 #define HITS_FIRST 32
 #define HITS_FACTOR 8
 
@@ -168,7 +169,9 @@ static struct loop *ensure_loop(struct rounds *rounds, const struct code_loop *c
 	if (!loop)
 		return NULL;
 
-	*loop = (struct loop){ .code = *code, .parent = parent, .hits = HITS_FIRST };
+	*loop = (struct loop){ .code = *code,
+		               .parent = parent,
+		               .hits = parent ? HITS_FIRST : HITS_FACTOR * HITS_FIRST };
 	FOREACH(entered, loop->entered, LOOP_ENTRIES_MAX)
 		*entered = NAN;
 	return rounds->loops[rounds->n_loops++] = loop;
@@ -269,7 +272,7 @@ bool rounds_next(struct rounds *rounds, unsigned pass, struct errand *ret)
 	*ret = (struct errand){
 		.address = next->gauge.entries[next->entry],
 		.stack_bytes = next->gauge.stack_bytes,
-		.hits = next->hits,
+		.hits = next->method == BY_BURST ? HITS_FIRST : next->hits,
 		.is_hit = next->gauge.n_entries == 1,
 		.burst = next->method == BY_BURST,
 	};
@@ -297,6 +300,14 @@ static void take_burst(struct rounds *rounds, struct loop *loop, const struct st
 		end_pass(rounds, loop);
 }
 
+static bool allow_more_hits(struct loop *loop)
+{
+	uint32_t before = loop->hits;
+
+	loop->hits = MIN(HITS_FACTOR * before, gauge_hits_max(loop->gauge.stack_bytes));
+	return loop->hits > before;
+}
+
 static void take_steps(struct rounds *rounds, struct loop *loop, const struct stint *stint)
 {
 	struct stint_span span = stint_span(stint);
@@ -309,8 +320,8 @@ static void take_steps(struct rounds *rounds, struct loop *loop, const struct st
 	sum += (double)hit->reading.amount;
 	if (span.cycle > 0 || always || span.count >= IRREGULAR_STEPS_MIN)
 		loop->entered[loop->entry] = sum / span.count;
-	else if (stint_ran_out(stint))
-		loop->hits = MIN(HITS_FACTOR * loop->hits, gauge_hits_max(loop->gauge.stack_bytes));
+	else if (stint_ran_out(stint) && allow_more_hits(loop))
+		return;
 	if (++loop->entry == loop->gauge.n_entries)
 		end_pass(rounds, loop);
 }
@@ -318,7 +329,6 @@ static void take_steps(struct rounds *rounds, struct loop *loop, const struct st
 void rounds_take(struct rounds *rounds, const struct stint *stint)
 {
 	struct loop *loop = rounds->current;
-	uint32_t most = gauge_hits_max(loop->gauge.stack_bytes);
 
 	FOREACH(hit, stint->hits, stint->n_hits)
 		if (!hit->reading.known)
@@ -329,10 +339,8 @@ void rounds_take(struct rounds *rounds, const struct stint *stint)
 	if (loop->method == BY_STEP && stint_ran_out(stint) && stint->n_steps == 0) {
 		if (loop->gauge.n_entries == 1 && is_countable(rounds, loop->parent))
 			loop->method = BY_BURST;
-		else if (loop->hits == most)
+		else if (!allow_more_hits(loop))
 			loop->method = UNCOUNTABLE;
-		else
-			loop->hits = MIN(HITS_FACTOR * loop->hits, most);
 	} else if (loop->method == BY_STEP) {
 		take_steps(rounds, loop, stint);
 	}

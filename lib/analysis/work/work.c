@@ -27,7 +27,8 @@
 #define PASS_FACTOR 6
 #define EARLY_PASSES 3
 
-/* Steps that are all alike are believed after so many. Others get so many times a pass's. */
+/* Steps that are all alike are believed after so many, in the early passes. Others get so many
+ * times a pass's. */
 #define STEPS_ENOUGH 64.0
 #define PATIENCE 24
 
@@ -174,13 +175,14 @@ static double steps_wanted(const struct work *work, const struct line *line)
 
 	if (work->cycle > 1 && work->pass < EARLY_PASSES - 1)
 		return fmax(first, (double)work->cycle);
-	return fmax(first, fmin(first * pow(PASS_FACTOR, work->pass), STEPS_ENOUGH));
+	return fmax(first, fmin(first * pow(PASS_FACTOR, work->pass),
+	                        work->pass < EARLY_PASSES ? STEPS_ENOUGH : STINT_STEPS_MAX));
 }
 
 static bool stint_is_over(const struct work *work, const struct line *line, uint64_t now_ns)
 {
 	const struct stint *stint = work->stint;
-	double wanted = steps_wanted(work, line), most = fmin(PATIENCE * wanted, 4 * STEPS_ENOUGH);
+	double wanted = steps_wanted(work, line), most = fmin(PATIENCE * wanted, STINT_STEPS_MAX);
 	struct stint_span span = stint_span(stint);
 
 	/* The steps of its last hits may be told a tick later, but one that has been is enough. */

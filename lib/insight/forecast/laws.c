@@ -136,7 +136,7 @@ static void list_values(const struct laws *laws, size_t point, double ret[static
 	ret[QUANTITY_THREADS] = workload->threads;
 }
 
-static int fit_quantities(struct laws *laws)
+static int fit_quantities(struct laws *laws, double loops_error)
 {
 	double values[QUANTITIES], column[REGRESSION_POINTS_MAX];
 	struct ranking ranking;
@@ -149,6 +149,9 @@ static int fit_quantities(struct laws *laws)
 		if (laws_search(laws->design, column, NULL, &ranking) < 0)
 			return -ENOMEM;
 		laws->formulas[quantity] = ranking.candidates[0];
+		if (quantity <= QUANTITY_STREAMED_BYTES)
+			laws->formulas[quantity].error =
+				hypot(ranking.candidates[0].error, loops_error);
 	}
 	return 0;
 }
@@ -173,7 +176,7 @@ static int measure_point(struct laws *laws, size_t point)
 int laws_fit(struct laws *laws, const struct design *design)
 {
 	const struct workload *longest;
-	double x[FORMULA_VARIABLES];
+	double x[FORMULA_VARIABLES], error = 0;
 
 	laws->design = design;
 	longest = laws->workloads = calloc(design->n_points, sizeof(*laws->workloads));
@@ -196,7 +199,11 @@ int laws_fit(struct laws *laws, const struct design *design)
 
 	design_coordinates(design, longest - laws->workloads, x);
 	laws->share = fmin(laws_loops_ns(laws, x) / (longest->busy_ns * longest->threads), 1);
-	return fit_quantities(laws);
+	FOREACH(loop, laws->loops, laws->n_loops)
+		error += loop->rounds.candidates[0].error * loop->round_ns *
+		         formula_value(&loop->rounds.candidates[0].formula, x) /
+		         laws_loops_ns(laws, x);
+	return fit_quantities(laws, fmax(error, 0));
 }
 
 void laws_done(struct laws *laws)

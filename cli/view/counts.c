@@ -53,7 +53,9 @@ static void print_work(const struct study *study)
 	       "SHARE", "ROUNDS", "INSTR", "FLOPS", "MOVED", "PHASE");
 	FOREACH(work, phases, MIN(n, PHASES_SHOWN))
 		printf("  %6s %8s %8s %8s %10s  %s\n", format_percent(work->share).text,
-		       format_amount(work->hottest->rounds).text,
+		       phrase_format("%s%s", work->hottest->estimated ? "~" : "",
+		                     format_amount(work->hottest->rounds).text)
+		               .text,
 		       format_amount(work->counts.instructions).text,
 		       format_amount(work->counts.flops).text,
 		       format_bytes(work->counts.bytes).text,
@@ -131,11 +133,12 @@ static json_t *work_document(const struct study *study)
 
 	/* clang-format off */
 	FOREACH(work, phases, n)
-		document_append(&array, json_pack("{so so so so so so so}",
+		document_append(&array, json_pack("{so so so so sb so so so}",
 			"phase", document_count(work->phase),
 			"label", document_text(label_of(study, work)),
 			"share", document_real(work->share),
 			"rounds", document_whole(work->hottest->rounds),
+			"estimated", work->hottest->estimated,
 			"instructions", document_whole(work->counts.instructions),
 			"flops", document_whole(work->counts.flops),
 			"bytes", document_whole(work->counts.bytes)));

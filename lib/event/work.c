@@ -43,6 +43,7 @@ static const struct field event_work_loop_fields[] = {
 	FIELD(phase, ID),
 	FIELD(share, REAL),
 	FIELD(rounds, REAL),
+	FIELD(estimated, FLAG),
 	FIELD_STRUCT(counts, MERGED, event_work_counts_fields),
 	{ 0 },
 };

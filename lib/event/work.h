@@ -19,8 +19,9 @@ struct event_work_loop {
 	const char *file;
 	uint64_t line;
 	uint64_t phase;
-	double share;  /* of the process's CPU time */
-	double rounds; /* NaN, and no counts, where it could not be counted */
+	double share;   /* of the process's CPU time */
+	double rounds;  /* NaN, and no counts, where it could not be counted */
+	bool estimated; /* from a few of its entries, or from one of several threads */
 	const struct event_work_counts *counts;
 };
 

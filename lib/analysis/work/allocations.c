@@ -26,11 +26,11 @@ void allocations_take(struct allocations *allocations, const struct stint *stint
 
 	allocations->n_counted++;
 	allocations->failed = span.n_steps == 0;
-	FOREACH_STINT_HIT(hit, stint, span)
-	if (hit->reading.amount >= BLOCK_BYTES_MIN) {
-		sum->allocated_bytes += (double)hit->reading.amount / span.count;
-		sum->block_bytes = MAX(sum->block_bytes, hit->reading.amount);
-	}
+	FOREACH(hit, span.hits, span.n_hits)
+		if (hit->reading.amount >= BLOCK_BYTES_MIN) {
+			sum->allocated_bytes += (double)hit->reading.amount / span.count;
+			sum->block_bytes = MAX(sum->block_bytes, hit->reading.amount);
+		}
 }
 
 bool allocations_describe(const struct allocations *allocations, struct event_allocations *ret)

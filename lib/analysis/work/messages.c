@@ -10,6 +10,10 @@
 #define HITS_FIRST 256
 #define HITS_FACTOR 4
 
+/* In steps: a rate is believed over so much, and so much surely holds one whole. */
+#define SPANNED_MIN 0.8
+#define WHOLE_STEPS 2.5
+
 /* From this pass on, functions that no known code imports have their turn too. */
 #define PASS_OF_ALL 2
 
@@ -101,20 +105,17 @@ static int compare_peers(const void *a, const void *b)
 	return COMPARE(y->world, x->world) ?: COMPARE(x->rank, y->rank);
 }
 
-static void count(struct tally *tally, const struct stint *stint, struct stint_span span)
+static void count(struct tally *tally, const struct stint_hit *hits, size_t n, double steps)
 {
 	struct event_mpi_function *counted = &tally->counted;
 
-	if (span.n_hits > 0 && !tally->peers)
+	if (n > 0 && !tally->peers)
 		counted->peers = tally->peers = calloc(PEERS_MAX, sizeof(*tally->peers));
 
-	counted->steps = (uint64_t)round(span.count);
-	counted->exact = span.cycle > 0;
-	counted->calls = (double)span.n_hits / span.count;
+	counted->calls = (double)n / steps;
 	counted->bytes = 0;
 	counted->n_peers = 0;
-	FOREACH_STINT_HIT(hit, stint, span)
-	{
+	FOREACH(hit, hits, n) {
 		double bytes = hit->reading.known ? (double)hit->reading.amount : NAN;
 
 		counted->bytes += bytes;
@@ -122,29 +123,42 @@ static void count(struct tally *tally, const struct stint *stint, struct stint_s
 			add_to_peer(tally, &hit->reading, bytes);
 	}
 
-	counted->bytes /= span.count;
+	counted->bytes /= steps;
 	FOREACH(peer, tally->peers, counted->n_peers) {
-		peer->calls /= span.count;
-		peer->bytes /= span.count;
+		peer->calls /= steps;
+		peer->bytes /= steps;
 	}
 	if (counted->n_peers > 0)
 		qsort(tally->peers, counted->n_peers, sizeof(*tally->peers), compare_peers);
 }
 
+/* Where the hits run out within a step, their rate gives a first answer at a part of the cost. */
 void messages_take(struct messages *messages, const struct stint *stint)
 {
 	struct tally *tally = messages->current;
+	struct event_mpi_function *counted = &tally->counted;
 	struct stint_span span = stint_span(stint);
-	uint32_t most = gauge_hits_max(MPI_STACK_BYTES);
+	double most = gauge_hits_max(MPI_STACK_BYTES), steps = WHOLE_STEPS;
+	bool answered = span.n_steps > 0 || !stint_ran_out(stint) || counted->steps > 0;
 
-	if (span.n_steps > 0 && 2 * span.count >= (double)tally->counted.steps)
-		count(tally, stint, span);
-	if (stint_ran_out(stint) && tally->counted.steps == 0)
-		tally->counted.calls = tally->counted.bytes = NAN;
-	if (span.n_steps > 0 || !stint_ran_out(stint) || tally->hits == most)
+	if (span.n_steps > 0 && 2 * span.count >= (double)counted->steps) {
+		count(tally, span.hits, span.n_hits, span.count);
+		counted->steps = (uint64_t)round(span.count);
+		counted->exact = span.cycle > 0;
+	} else if (!answered && stint->spanned >= SPANNED_MIN) {
+		count(tally, stint->hits, stint->n_hits, stint->spanned);
+		answered = true;
+	} else if (!answered) {
+		counted->calls = counted->bytes = tally->hits < most ? 0 : NAN;
+		steps = 1.5 * SPANNED_MIN;
+	}
+
+	if (answered || tally->hits == most)
 		tally->passes = messages->pass + 1;
 	if (stint_ran_out(stint))
-		tally->hits = MIN(HITS_FACTOR * tally->hits, most);
+		tally->hits = (uint32_t)fmin(tally->hits * fmax(steps / stint->spanned,
+		                                                span.n_steps > 0 ? HITS_FACTOR : 1),
+		                             most);
 }
 
 static const char *what_is_missing(const struct messages *messages)

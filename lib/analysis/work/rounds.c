@@ -316,8 +316,8 @@ static void take_steps(struct rounds *rounds, struct loop *loop, const struct st
 
 	FOREACH(step, stint->steps, span.n_steps)
 		always &= step->n_hits > 0;
-	FOREACH_STINT_HIT(hit, stint, span)
-	sum += (double)hit->reading.amount;
+	FOREACH(hit, span.hits, span.n_hits)
+		sum += (double)hit->reading.amount;
 	if (span.cycle > 0 || always || span.count >= IRREGULAR_STEPS_MIN)
 		loop->entered[loop->entry] = sum / span.count;
 	else if (stint_ran_out(stint) && allow_more_hits(loop))
@@ -379,6 +379,8 @@ static void describe(const struct rounds *rounds, const struct loop *loop,
 		.phase = loop->phase,
 		.share = loop->own.ns / rounds->heat.ns,
 		.rounds = n,
+		.estimated = !isnan(n) &&
+		             (loop->method == BY_BURST || loop->whole.ns > loop->whole.leader_ns),
 		.counts = isnan(n) ? NULL : counts,
 	};
 }

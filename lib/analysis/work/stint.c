@@ -31,14 +31,17 @@ void stint_step(struct stint *stint, const struct step *step)
 	    stint->n_steps == STINT_STEPS_MAX)
 		return;
 
-	place_hits(stint, step->start_ns);
+	if (stint->n_steps == 0) {
+		place_hits(stint, step->start_ns);
+		stint->n_before = stint->n_placed;
+	}
 	first = stint->n_placed;
 	place_hits(stint, step->end_ns);
 	if (stint->n_placed == stint->errand.hits)
 		return;
 
 	stint->steps[stint->n_steps++] =
-		(struct stint_step){ first, stint->n_placed - first, step->count };
+		(struct stint_step){ stint->n_placed - first, step->count };
 	stint->count += step->count;
 	stint->inexact |= !step->exact;
 }
@@ -70,7 +73,7 @@ struct stint_span stint_span(const struct stint *stint)
 {
 	size_t cycle = stint->inexact ? 0 : find_cycle(stint);
 	struct stint_span span = { stint->n_steps - (cycle ? stint->n_steps % cycle : 0),
-		                   .cycle = cycle };
+		                   .hits = stint->hits + stint->n_before, .cycle = cycle };
 	double each;
 
 	FOREACH(step, stint->steps, span.n_steps) {
@@ -86,6 +89,20 @@ struct stint_span stint_span(const struct stint *stint)
 		span.cycle = 1;
 	}
 	return span;
+}
+
+bool stint_is_ragged(const struct stint *stint)
+{
+	const struct stint_step *second = NULL;
+
+	FOREACH(step, stint->steps, stint->inexact ? 0 : stint->n_steps) {
+		if (are_alike(step, stint->steps))
+			continue;
+		if (second && !are_alike(step, second))
+			return true;
+		second = step;
+	}
+	return false;
 }
 
 bool stint_began_within(const struct stint *stint)

@@ -29,15 +29,17 @@ struct stint {
 
 	struct stint_hit *hits;
 	size_t n_hits;
-	size_t n_placed; /* in a step, or found to be in none */
+	size_t n_before; /* the first step */
+	size_t n_placed; /* before it, or in one */
 
 	struct stint_step {
-		uint32_t first_hit;
 		uint32_t n_hits;
 		uint32_t count;
 	} steps[STINT_STEPS_MAX];
 	size_t n_steps;
 	uint64_t count; /* over those */
+	double spanned; /* set at the end: the steps' worth of time to the last hit, without the
+	                   hits' own */
 	bool inexact;   /* some of their boundaries are */
 };
 
@@ -45,13 +47,17 @@ struct stint {
 struct stint_span {
 	size_t n_steps;
 	double count;
-	uint64_t n_hits;
+	const struct stint_hit *hits;
+	size_t n_hits;
 	size_t cycle; /* of which they are whole ones: 1 if they are alike, and 0 if irregular */
 };
 
 void stint_hit(struct stint *stint, const struct record *record);
 void stint_step(struct stint *stint, const struct step *step);
 struct stint_span stint_span(const struct stint *stint);
+
+/* Whether its steps have three different numbers of hits, as those of a solver do. */
+bool stint_is_ragged(const struct stint *stint);
 
 /* Whether the thread was running that very code when the gauge was armed. */
 bool stint_began_within(const struct stint *stint);
@@ -60,7 +66,3 @@ static inline bool stint_ran_out(const struct stint *stint)
 {
 	return stint->n_hits == stint->errand.hits;
 }
-
-#define FOREACH_STINT_HIT(hit, stint, span)                 \
-	FOREACH(hit##_step, (stint)->steps, (span).n_steps) \
-		FOREACH(hit, (stint)->hits + hit##_step->first_hit, hit##_step->n_hits)

@@ -14,7 +14,8 @@
 #include <errno.h>
 #include <math.h>
 
-/* Of what markers may cost. A job that asks for counts is advanced that of its first seconds. */
+/* Of what markers may cost, but in a rank's first pass. A job that asks for counts is advanced that
+ * of its first seconds. */
 #define BUDGET_PART 0.5
 #define ADVANCE_NS (10.0 * NS_PER_S)
 
@@ -135,8 +136,12 @@ void work_flush(struct work *work)
 
 void work_step(struct work *work, const struct step *step)
 {
-	if (!work || (step->loop != work->loop && step->takes_turns && work->rounds))
+	if (!work)
 		return;
+	if (step->loop != work->loop && step->takes_turns && work->rounds) {
+		end_stint(work);
+		return;
+	}
 
 	if (step->loop != work->loop && step->index == 0) {
 		work_flush(work);
@@ -191,13 +196,23 @@ static bool stint_is_over(const struct work *work, const struct line *line, uint
 		       line->end_ns >= stint->hits[stint->n_hits - 1].time_ns;
 	if ((double)stint->count >= wanted && span.cycle > 0)
 		return span.n_hits > 0 || !stint->errand.is_hit || (double)stint->count >= most;
+	if ((double)stint->count >= wanted && work->pass == 0 && stint_is_ragged(stint))
+		return true;
 	return stint->n_steps == STINT_STEPS_MAX || (double)stint->count >= fmax(most, wanted) ||
 	       (stint->armed_ns == 0 && now_ns > work->stint_ns + REST_NS);
 }
 
-static void take_stint(struct work *work, const struct marker_budget *budget)
+static void take_stint(struct work *work, const struct line *line,
+                       const struct marker_budget *budget)
 {
-	work->spent_ns += (double)work->stint->n_hits * budget->hit_ns;
+	struct stint *stint = work->stint;
+	double hits_ns = (double)stint->n_hits * budget->hit_ns;
+	double span_ns = stint->n_hits > 0 ? (double)less_by(stint->hits[stint->n_hits - 1].time_ns,
+	                                                     stint->armed_ns)
+	                                   : 0;
+
+	stint->spanned = fmax(span_ns - hits_ns, span_ns / 4 + 1) / (double)MAX(line->period_ns, 1);
+	work->spent_ns += hits_ns;
 	work->cycle = MAX(work->cycle, stint_span(work->stint).cycle);
 	work->messages_changed |= work->subject == OF_MESSAGES;
 	if (work->subject == OF_MESSAGES)
@@ -267,9 +282,10 @@ static bool find_errand(struct work *work, uint64_t now_ns, bool tight, struct e
 static bool can_pay(const struct work *work, const struct marker_budget *budget)
 {
 	double advance_ns = work->labelled || work->is_rank ? ADVANCE_NS : 0;
+	double part = work->is_rank && work->pass == 0 ? 1 : BUDGET_PART;
 
 	return !budget->in_debt &&
-	       work->spent_ns < BUDGET_PART * budget->share * fmax(work->cpu_ns, advance_ns);
+	       work->spent_ns < part * budget->share * fmax(work->cpu_ns, advance_ns);
 }
 
 uint64_t work_tick(struct work *work, const struct line *line, uint64_t now_ns,
@@ -284,7 +300,7 @@ uint64_t work_tick(struct work *work, const struct line *line, uint64_t now_ns,
 		return UINT64_MAX;
 
 	if (work->stint && stint_is_over(work, line, now_ns))
-		take_stint(work, budget);
+		take_stint(work, line, budget);
 	if (!work->stint && now_ns >= work->resume_ns && can_pay(work, budget) &&
 	    find_errand(work, now_ns, budget->tight, &errand) &&
 	    begin_stint(work, &errand, now_ns) < 0)

@@ -2,8 +2,9 @@ scdoc = find_program('scdoc', native: true, required: false)
 
 pages = ['phasectl.1', 'phased.8', 'phased.conf.5', 'libphased.3']
 foreach command : [
-  'analyze', 'attach', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'history', 'list',
-  'model', 'memory', 'report', 'run', 'stacks', 'status', 'top', 'tune', 'wait', 'watch',
+  'analyze', 'attach', 'calibrate', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'history',
+  'list', 'model', 'memory', 'report', 'run', 'skeleton', 'stacks', 'status', 'top', 'tune', 'wait',
+  'watch',
 ]
   pages += 'phasectl-@0@.1'.format(command)
 endforeach

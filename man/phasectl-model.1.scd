@@ -11,8 +11,9 @@ phasectl-model - model the step time as a function of the runs' parameters
 # DESCRIPTION
 
 Takes runs that were labelled with *phasectl run --param*; *ranks* and *threads*
-need no label. For one or two numeric parameters it prints a formula for each
-phase, the error on held-out runs, and the phase that will dominate. Otherwise,
+need no label. For one or two numeric parameters it prints formulas for each
+phase and for what a step does, prices the latter on a machine, and says where a
+cache or the memory will end. Otherwise,
 or where no formula fits, it uses a regression. It needs at least four different
 settings.
 
@@ -22,6 +23,17 @@ settings.
 	Predict the step time there, with a 90% interval. Give one for each
 	parameter that varies. Without it, the dominant phase is named for four
 	times the largest values.
+
+*--next*
+	Name the run that would narrow that interval most, among those whose step
+	takes far less than the predicted one.
+
+*--machine* _FILE_
+	Price the step on the machine that *phasectl-calibrate*(1) wrote _FILE_ on.
+
+*--measured-on* _FILE_
+	The same file for the machine of the runs. The default is this machine's,
+	which is measured if need be.
 
 *--use* _NAME_,...
 	Model only these parameters; runs that differ in others count as repeats.
@@ -37,12 +49,17 @@ settings.
 
 *--json*
 	Print one object. A prediction is in *iteration_ns*, *low_ns* and *high_ns*,
-	for the setting *at*. *method* is *phases*, *step* or *regression*, with a
-	*reason* for the last two; *held_out_error* is a fraction, and *dominant* a
+	for the setting *at*. *method* is *counts*, *phases*, *step* or
+	*regression*, with a *reason* if not the best; *held_out_error* is a fraction, and *dominant* a
 	label. *step* and each of *phases* have a *formula* in nanoseconds, its
 	*held_out_error*, and its *terms* (*coefficient_ns*, *powers*, *logs*). A
 	phase also has *label*, *class* and *share*. *points* lists the *params*,
 	*runs* and *measured_ns* of each setting.
+
+	Where there are counts, *loops* and *counts* have such formulas, with a
+	*coefficient*. *prices* splits the time at *at* on the *machine*, and each of
+	*limits* is passed *above* a value of a *param*. *next* has *at*,
+	*iteration_ns*, and the *interval_factor* and *later_interval_factor*.
 
 *-h*, *--help*
 	Print a short help.
@@ -69,4 +86,4 @@ phasectl model --predict n=256 n*.jsonl
 
 # SEE ALSO
 
-*phasectl*(1), *phasectl-run*(1), and _forecast.md_ in the manual of phased.
+*phasectl*(1), *phasectl-run*(1), *phasectl-calibrate*(1), and _forecast.md_ in the manual of phased.

@@ -36,7 +36,10 @@ of a log is named by its number and left out.
 	*total*, *total_is_limit* and *remaining_ns* as in *phasectl-eta*(1), or null.
 	Its *tree* has the rows of the step's call tree, each with *depth*, *label*,
 	*share*, *file*, *line* and the frames in *where*. Its *actions* tell the
-	*state*, *bytes* and *speedup* of each *action* of *--apply*.
+	*state*, *bytes* and *speedup* of each *action* of *--apply*. Its *work* has
+	the *rounds*, *instructions*, *flops* and *bytes* of each phase in a step. Its
+	*messages* has a group of *ranks* in each item, with the keys of that event
+	for the *rank* that stands for them.
 
 *-h*, *--help*
 	Print a short help.

@@ -60,6 +60,9 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 *eta*, *model*, *tune*
 	Forecast the time to finish and the scaling, and find the fastest setting.
 
+*calibrate*, *skeleton*
+	Measure a machine, and write a program that predicts a job's step on any.
+
 # OPTIONS
 
 *--socket* _PATH_

@@ -544,6 +544,8 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		analysis->activity = detectors_exhausted(analysis->detectors) ? ACTIVITY_NO_LOOP
 		                                                              : ACTIVITY_SEARCHING;
 	}
+	/* Whoever has stopped it may be a debugger, and want the last debug register. */
+	line = account_hold(analysis->account) ? NULL : line;
 	demand.tick_ns = MIN(demand.tick_ns, work_tick(analysis->work, line, now_ns, budget));
 	analysis->activity = account_hold(analysis->account) ?: analysis->activity;
 	analysis->demand = demand;

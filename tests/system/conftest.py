@@ -44,9 +44,10 @@ def phasectl(*arguments, **options):
 
 @pytest.fixture(autouse=True)
 def private_socket(tmp_path_factory, monkeypatch):
-    """No test reaches a daemon but its own."""
+    """No test reaches a daemon but its own, nor the user's machine file."""
     path = tmp_path_factory.mktemp("run") / "sock"
     monkeypatch.setenv("PHASED_SOCKET", str(path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(path.with_name("cache")))
     return path
 
 

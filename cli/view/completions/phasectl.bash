@@ -20,11 +20,13 @@ _phasectl_options() {
 	diff) echo --threshold= --loop= ;;
 	export) echo --format= --loop= ;;
 	eta) echo --total= --done= --deadline= --loop= --like= ;;
-	model) echo --predict= --use= --mixed --extrap= ;;
+	model) echo --predict= --next --machine= --measured-on= --use= --mixed --extrap= ;;
+	calibrate) echo --output= ;;
+	skeleton) echo --output= --measured-on= ;;
 	tune) echo --param= --per= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
 	esac
-	[[ $1 == export ]] || echo --json
+	[[ $1 == export || $1 == skeleton ]] || echo --json
 	echo --help
 }
 
@@ -45,7 +47,7 @@ _phasectl_pids() {
 _phasectl() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' i
 	local commands='attach detach run analyze doctor list status watch top wait explain report diff
-		history stacks memory export eta model tune'
+		history stacks memory export eta model calibrate skeleton tune'
 	COMPREPLY=()
 
 	# Bash splits --format=csv into three words.
@@ -68,7 +70,7 @@ _phasectl() {
 	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
-	--output | -o | --record | --html | --extrap | --socket) _phasectl_files ;;
+	--output | -o | --record | --html | --extrap | --machine | --measured-on | --socket) _phasectl_files ;;
 	*)
 		[[ $previous == --* && $options == *"$previous="* ]] && return
 		case $current:$command in
@@ -76,7 +78,7 @@ _phasectl() {
 		*:) _phasectl_offer -W "$commands" ;;
 		*:attach | *:detach | *:status | *:watch) _phasectl_pids ;;
 		*:run | *:tune) _phasectl_offer -W "-- ${options//=/}" ;;
-		*:list | *:history | *:doctor) ;;
+		*:list | *:history | *:doctor | *:calibrate) ;;
 		[0-9]*) _phasectl_pids ;&
 		*) _phasectl_files ;;
 		esac

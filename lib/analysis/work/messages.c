@@ -78,7 +78,8 @@ bool messages_next(struct messages *messages, unsigned pass, struct errand *ret)
 
 	messages->current = next;
 	messages->pass = pass;
-	*ret = (struct errand){ next->address, MPI_STACK_BYTES, .hits = next->hits };
+	*ret = (struct errand){ next->address, MPI_STACK_BYTES, next->hits,
+		                .is_hit = next->counted.calls > 0 };
 	return true;
 }
 

@@ -34,6 +34,7 @@
 #define PATIENCE 24
 
 #define TICK_MIN_NS (15 * NS_PER_MS)
+#define TELL_EVERY_NS (2 * NS_PER_S)
 #define REST_NS (4 * NS_PER_S)
 
 struct work {
@@ -50,6 +51,7 @@ struct work {
 	struct rounds *rounds;
 	struct messages *messages; /* NULL until it is needed */
 	bool messages_changed;
+	uint64_t told_ns; /* of them */
 	struct allocations allocations;
 
 	unsigned pass;
@@ -214,7 +216,8 @@ static void take_stint(struct work *work, const struct line *line,
 	stint->spanned = fmax(span_ns - hits_ns, span_ns / 4 + 1) / (double)MAX(line->period_ns, 1);
 	work->spent_ns += hits_ns;
 	work->cycle = MAX(work->cycle, stint_span(work->stint).cycle);
-	work->messages_changed |= work->subject == OF_MESSAGES;
+	work->messages_changed |= work->subject == OF_MESSAGES &&
+	                          (stint->n_hits > 0 || stint->errand.is_hit || work->pass == 0);
 	if (work->subject == OF_MESSAGES)
 		messages_take(work->messages, work->stint);
 	else if (work->subject == OF_ROUNDS)
@@ -260,8 +263,15 @@ static bool find_errand(struct work *work, uint64_t now_ns, bool tight, struct e
 		work->messages_changed = work->messages;
 	}
 	work->subject = OF_MESSAGES;
-	if (work->messages && messages_next(work->messages, work->pass, ret))
+	if (work->messages && messages_next(work->messages, work->pass, ret)) {
+		/* The functions that are in use come first. The rest may take long, and find
+		 * nothing. */
+		if (!ret->is_hit && now_ns > MAX(work->told_ns, work->first_ns) + TELL_EVERY_NS) {
+			tell_messages(work);
+			work->told_ns = now_ns;
+		}
 		return true;
+	}
 
 	tell_messages(work);
 	if (!rounds_are_ready(work->rounds) || (tight && !work->labelled && !work->is_rank))

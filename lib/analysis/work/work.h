@@ -18,7 +18,7 @@ void work_step(struct work *work, const struct step *step);
 /* Returns whether it was a hit of its own. */
 bool work_record(struct work *work, const struct record *record);
 
-/* `line` is the main loop, or NULL. Returns how soon it wants the next tick. */
+/* `line` is the main loop, or NULL to count nothing. Returns how soon it wants the next tick. */
 uint64_t work_tick(struct work *work, const struct line *line, uint64_t now_ns,
                    const struct marker_budget *budget);
 

@@ -1,0 +1,1 @@
+unit_tests += {'stint': {'sources': files('test-stint.c')}}

@@ -2,6 +2,7 @@
 
 /* Any bytes as a function, and as its registers and memory: a count never passes its total. */
 
+#include "arch/trips.h"
 #include "fuzz.h"
 #include "target/track.h"
 #include "util/hash.h"
@@ -49,6 +50,24 @@ static void follow(const struct induction *induction, uint64_t seed)
 	}
 }
 
+static void enter(struct code function, const struct forest *forest, uint32_t at, uint64_t seed)
+{
+	struct noise noise = { .reader.read = read_noise, .state = seed };
+	struct forest_loop loops[FOREST_DEPTH_MAX];
+	size_t n = forest_loops_at(forest, at, loops);
+	struct trips trips;
+	uint64_t rounds;
+
+	if (n == 0 || !trips_find(function, forest, loops[n - 1].head, &trips))
+		return;
+
+	REQUIRE(trips.round.instructions >= 0);
+	FOREACH(base, noise.reader.bases, RECORD_REGISTERS)
+		*base = next_word(&noise);
+	FOREACH(entry, trips.entries, trips.n_entries)
+		REQUIRE(!trips_read(entry, &noise.reader, &rounds) || rounds < INT64_MAX);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	CLEANUP(forest_freep) struct forest *forest = NULL;
@@ -62,6 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		inductions_find(function, forest, at, true, &inductions);
 		FOREACH(induction, inductions.items, inductions.n)
 			follow(induction, hash_bytes(data, size) + at);
+		enter(function, forest, at, hash_bytes(data, size) + at);
 	}
 	return 0;
 }

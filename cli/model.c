@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include "forecast/network.h"
 #include "forecast/scaling.h"
 #include "job/options.h"
 #include "output.h"
@@ -20,6 +21,8 @@ struct request {
 	size_t n_use;
 	const char *extrap;
 	bool mixed;
+	const char *machine;
+	struct network_request network;
 };
 
 static int help(void)
@@ -35,6 +38,10 @@ static int help(void)
 	     "  --mixed               accept logs of different programs, loops or machines\n"
 	     "  --extrap FILE         also write the measurements as Extra-P's JSON Lines; with -,\n"
 	     "                        write only them, to standard output\n"
+	     "  --network FILE        in place of logs: predict an ONNX network's latency\n"
+	     "  --latency TIME        propose the channel counts at which the network meets it\n"
+	     "  --shape NAME=VALUE    set a dynamic dimension (batch=8) or input (x=1x3x64x64)\n"
+	     "  --machine FILE        what 'phasectl calibrate' wrote, if not the default\n"
 	     "  --json                output for programs\n"
 	     "  -h, --help            print this");
 	return EXIT_SUCCESS;
@@ -230,6 +237,10 @@ int command_model(const struct cli *cli, int argc, char **argv)
 		{ "use", required_argument, NULL, 'u' },
 		{ "mixed", no_argument, NULL, 'm' },
 		{ "extrap", required_argument, NULL, 'x' },
+		{ "network", required_argument, NULL, NETWORK_OPTION_FILE },
+		{ "latency", required_argument, NULL, NETWORK_OPTION_LATENCY },
+		{ "shape", required_argument, NULL, NETWORK_OPTION_SHAPE },
+		{ "machine", required_argument, NULL, 'M' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -253,6 +264,13 @@ int command_model(const struct cli *cli, int argc, char **argv)
 		case 'x':
 			request.extrap = optarg;
 			break;
+		case NETWORK_OPTION_FILE ... NETWORK_OPTION_SHAPE:
+			if (network_option_parse(c, optarg, &request.network) != 0)
+				return EXIT_USAGE;
+			break;
+		case 'M':
+			request.machine = optarg;
+			break;
 		case 'j':
 			own.json = true;
 			break;
@@ -262,6 +280,10 @@ int command_model(const struct cli *cli, int argc, char **argv)
 			return cli_bad_option("model", c, argv);
 		}
 	}
+	if (network_requested(&request.network))
+		return network_model(&own, &request.network, request.machine,
+		                     optind < argc || request.n_predict > 0 || request.n_use > 0 ||
+		                             request.extrap || request.mixed);
 	if (optind == argc)
 		return cli_usage("model", "the logs of several runs are needed");
 	return output_check("model", request.extrap, CONTENT_OTHER)

@@ -8,6 +8,8 @@ phasectl-model - model the step time as a function of the runs' parameters
 
 *phasectl model* [_OPTIONS_] _LOG_...
 
+*phasectl model* *--network* _FILE_ [*--latency* _TIME_] [*--shape* _NAME_=_VALUE_]...
+
 # DESCRIPTION
 
 Takes runs that were labelled with *phasectl run --param*; *ranks* and *threads*
@@ -46,6 +48,32 @@ settings.
 
 *-h*, *--help*
 	Print a short help.
+
+# NETWORKS
+
+These need the package phased-onnx, a *python3* with onnx and onnxruntime, and
+one run of *phasectl calibrate --network*. See _networks.md_ in the manual.
+
+*--network* _FILE_
+	In place of logs: predict the latency of an ONNX network on one thread of
+	ONNX Runtime, layer by layer, without running it.
+
+*--latency* _TIME_
+	Propose the channel counts at which the network meets a latency such as
+	*5ms*.
+
+*--shape* _NAME_=_VALUE_
+	Set a dynamic dimension, as in *batch=8*, or an input's whole shape, as in
+	*image=1x3x224x224*. Give one for each.
+
+*--machine* _FILE_
+	Take the costs from this file of *phasectl calibrate*. For a network, it
+	must be of this machine.
+
+With *--json*, the object has *latency_ns*, *low_ns*, *high_ns*, the version of
+the *runtime*, and *layers* (*name*, *operator*, *shape*, *time_ns*). With
+*--latency* it also has *pruning*: *target_ns*, *latency_ns*, and the *groups*
+that change (*layers*, *from*, *to*).
 
 # EXIT STATUS
 

@@ -1,1 +1,2 @@
+subdir('onnx')
 subdir('slurm')

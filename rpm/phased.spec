@@ -45,6 +45,15 @@ Requires:       %{name}%{?_isa} = %{version}-%{release}
 %description devel
 For programs that read phased's events, or pick among variants by them.
 
+%package onnx
+Summary:        Predicts the latency of ONNX networks with phasectl
+BuildArch:      noarch
+Requires:       %{name} = %{version}-%{release}
+
+%description onnx
+Adds --network to phasectl model and calibrate. It runs in the user's own
+python3, which needs onnx and onnxruntime.
+
 %if %{with slurm}
 %package slurm
 Summary:        Follows Slurm jobs with phased
@@ -108,6 +117,9 @@ if [ "$1" != 0 ] && [ -d /run/systemd/system ]; then systemctl try-restart phase
 %{_libdir}/libphased.so
 %{_libdir}/pkgconfig/libphased.pc
 %{_mandir}/man3/*
+
+%files onnx
+%{_libexecdir}/phased-onnx
 
 %if %{with slurm}
 %files slurm

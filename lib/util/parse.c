@@ -145,8 +145,9 @@ static double unit_seconds(const char *text, size_t length)
 		const char *name;
 		double seconds;
 	} units[] = {
-		{ "seconds", 1 },  { "secs", 1 },   { "minutes", 60 }, { "mins", 60 },
-		{ "hours", 3600 }, { "hrs", 3600 }, { "days", 86400 }, { "ms", 1e-3 },
+		{ "seconds", 1 },  { "secs", 1 },     { "minutes", 60 },
+		{ "mins", 60 },    { "hours", 3600 }, { "hrs", 3600 },
+		{ "days", 86400 }, { "ms", 1e-3 },    { "us", 1e-6 },
 	};
 
 	FOREACH(unit, units, ELEMENTSOF(units))

@@ -20,7 +20,7 @@ _phasectl_options() {
 	diff) echo --threshold= --loop= ;;
 	export) echo --format= --loop= ;;
 	eta) echo --total= --done= --deadline= --loop= --like= ;;
-	model) echo --predict= --use= --mixed --extrap= ;;
+	model) echo --predict= --use= --mixed --extrap= --network= --latency= --shape= --machine= ;;
 	tune) echo --param= --per= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
 	esac
@@ -68,7 +68,7 @@ _phasectl() {
 	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
-	--output | -o | --record | --html | --extrap | --socket) _phasectl_files ;;
+	--output | -o | --record | --html | --extrap | --network | --machine | --socket) _phasectl_files ;;
 	*)
 		[[ $previous == --* && $options == *"$previous="* ]] && return
 		case $current:$command in

@@ -7,6 +7,9 @@
 %endif
 %bcond_with slurm
 
+# The optional part is for the user's Python, which may be newer than the system's.
+%undefine __brp_python_bytecompile
+
 %global units %{_prefix}/lib/systemd/system
 
 Name:           phased

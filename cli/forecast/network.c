@@ -60,7 +60,7 @@ int network_run(const struct cli *cli, const char *const *arguments)
 		return WEXITSTATUS(status);
 	if (WTERMSIG(status) == SIGPIPE)
 		return EXIT_FAILURE;
-	return cli_fail("python3 ended in ONNX Runtime or around it: %s",
+	return cli_fail("python3 died in ONNX Runtime (%s); is the network damaged, or too large?",
 	                strsignal(WTERMSIG(status)));
 }
 

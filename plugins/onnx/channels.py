@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 
 from runtime import Layer, Tensor
+from work import first_reduced_axis
 
 ELEMENTWISE = set("Add Sub Mul Div Sum Pow PRelu Relu LeakyRelu Clip Sigmoid HardSigmoid HardSwish "
                   "Tanh Erf Gelu Sqrt Identity Dropout".split())
@@ -94,7 +95,7 @@ class Channels:
             for operand in range(1, len(layer.inputs)):
                 self._resize(index, operand, 0, flow)
         sized = layer.op == "Resize" and len(layer.inputs) > 3
-        follows = layer.op in PLANEWISE or layer.op == "ReduceMean" and len(before) > 2
+        follows = layer.op in PLANEWISE or layer.op == "ReduceMean" and first_reduced_axis(layer) > 1
         return flow if follows and not sized and before[:2] == after[:2] else None
 
     def _weighted(self, index: int, layer: Layer) -> Flow | None:

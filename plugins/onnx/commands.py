@@ -18,6 +18,9 @@ from failure import Failure, Misuse, warn
 # Of whole networks, in calibration.
 ERROR_NOTED, ERROR_REFUSED = 0.15, 0.5
 
+# The profiler counts in microseconds, so its errors for the shortest layers do not average out.
+LAYER_ERROR_NS = 500
+
 
 def _check(costs: machine.Machine) -> None:
     if costs.error > ERROR_NOTED:
@@ -53,15 +56,19 @@ def _shapes(texts: list[str]) -> dict[str, list[int]]:
 
 
 def _model(arguments: argparse.Namespace) -> None:
-    net = runtime.Network(network.load(arguments.file, _shapes(arguments.shape)))
+    try:
+        net = runtime.Network(network.load(arguments.file, _shapes(arguments.shape)))
+    except UnicodeDecodeError as error:
+        raise Failure(f"{arguments.file} is damaged: a name in it is not UTF-8") from error
     costs = machine.load(arguments.machine or machine.default_path())
     _check(costs)
     layers = net.plan()
     times = costs.times_ns(layers)
     total = costs.run_ns + sum(times)
+    spread = total * costs.error + len(layers) * LAYER_ERROR_NS
     answer: dict[str, Any] = {
-        "latency_ns": round(total), "low_ns": round(total * (1 - costs.error)),
-        "high_ns": round(total * (1 + costs.error)), "runtime": runtime.VERSION,
+        "latency_ns": round(total), "low_ns": round(max(total - spread, costs.run_ns)),
+        "high_ns": round(total + spread), "runtime": runtime.VERSION,
         "layers": [{"name": layer.name, "operator": layer.op, "shape": layer.outputs[0].shape,
                     "time_ns": round(ns)} for layer, ns in zip(layers, times)]}
     if arguments.latency_ns:

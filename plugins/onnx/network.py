@@ -27,6 +27,11 @@ def load(path: str, values: dict[str, list[int]]) -> onnx.ModelProto:
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
         raise Failure(f"cannot read the weights that belong beside {path}: {error}") from error
 
+    # The runtime divides by these unchecked.
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+        if attribute.name in ("group", "strides") and min(attribute.ints or [attribute.i]) < 1:
+            raise Failure(f"{path} is damaged: a layer has {attribute.name} below 1")
+
     _drop_defaults(model)
     _fix_shapes(model.graph, values)
     return model

@@ -250,7 +250,8 @@ def overheads_ns() -> tuple[float, float]:
     idle.output(idle.add("Relu", idle.input(1)))
     x = chain.input(1, 64)
     for width in range(16, 512, 8):  # so that the profiler's rounding averages out
-        x = chain.add("Softmax", chain.dense(chain.dense(x, width, bias=False), 16, bias=False))
+        x = chain.add("Softmax", chain.reshape(chain.dense(x, width, bias=False), 1, 1, width))
+        x = chain.reshape(chain.dense(x, 16, bias=False), 1, 16)
     chain.output(x)
     idle_ns, chain_ns = _least_run_ns(idle), _least_run_ns(chain)
     timed = profile(Network(chain.model), chain.feed, 30)

@@ -243,11 +243,14 @@ def _normalise(layer: Layer, _: int) -> Work:
     return _runs(layer.op + " across rows" * across, data.size, length)
 
 
+def first_reduced_axis(layer: Layer) -> int:
+    axes = layer.attributes.get("axes") or [a for t in layer.inputs[1:] for a in t.values]
+    return min((int(axis) % len(layer.inputs[0].shape) for axis in axes), default=0)
+
+
 def _reduce(layer: Layer, _: int) -> Work:
     data = layer.inputs[0]
-    axes = layer.attributes.get("axes") or [a for t in layer.inputs[1:] for a in t.values]
-    first = min((int(axis) % len(data.shape) for axis in axes), default=0)
-    length = math.prod(data.shape[first:])
+    length = math.prod(data.shape[first_reduced_axis(layer):])
     across = data.size != length * layer.outputs[0].size
     return _runs(layer.op + " across rows" * across, data.size,
                  length * layer.outputs[0].size // data.size if across else length)

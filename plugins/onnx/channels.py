@@ -66,6 +66,8 @@ class Channels:
         self._fix(*(value.name for value in model.graph.output))
         roots = (group.root for flow in self._flows.values() for group, _ in flow.parts)
         self.groups = [group for group in dict.fromkeys(roots) if not group.fixed]
+        for group in self.groups:
+            group.layers.sort(key=list(self.ends).index)
 
     def _fix(self, *names: str) -> None:
         for name in self._flows.keys() & names:
@@ -95,7 +97,8 @@ class Channels:
             for operand in range(1, len(layer.inputs)):
                 self._resize(index, operand, 0, flow)
         sized = layer.op == "Resize" and len(layer.inputs) > 3
-        follows = layer.op in PLANEWISE or layer.op == "ReduceMean" and first_reduced_axis(layer) > 1
+        spatial_mean = layer.op == "ReduceMean" and first_reduced_axis(layer) > 1
+        follows = layer.op in PLANEWISE or spatial_mean
         return flow if follows and not sized and before[:2] == after[:2] else None
 
     def _weighted(self, index: int, layer: Layer) -> Flow | None:

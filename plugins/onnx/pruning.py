@@ -23,8 +23,9 @@ from failure import Failure
 from machine import Machine
 from runtime import Layer, Network, Tensor
 
-# The latency to aim at is the target less the calibration's error, and at least this.
-MARGIN_MIN = 0.1
+# A proposal leaves room for the calibration's error, and for what that cannot show: the machine's
+# speed drifts afterwards, and a search favours the counts whose cost is underestimated.
+ERROR_MIN, ALLOWANCE = 0.1, 0.08
 
 # A move may pass over this many steps, so as to reach one at which the kernel is more efficient.
 REACH = work.FILTER_SET
@@ -103,7 +104,7 @@ def _moves(machine: Machine, layers: list[Layer], channels: Channels) -> list[tu
 
 
 def propose(machine: Machine, network: Network, layers: list[Layer], target_ns: float) -> Proposal:
-    margin = 1 + max(machine.error, MARGIN_MIN)
+    margin = 1 + max(machine.error, ERROR_MIN) + ALLOWANCE
     if (unpruned_ns := machine.latency_ns(layers)) * margin <= target_ns:
         return Proposal(target_ns, unpruned_ns, {})
     simple = network.simplify()

@@ -74,10 +74,10 @@ def test_stored_costs_price_each_layer_under_its_own_name(model):
 def test_a_pruning_builds_and_is_predicted_to_meet_its_target(model, tmp_path):
     limit = answer(model("convolutional", "--json"))["latency_ns"] / 4
     pruning = answer(model("convolutional", "--json", "--latency", f"{limit / 1e6} ms"))["pruning"]
-    assert sorted(sorted(group["layers"]) for group in pruning["groups"]) == [
-        ["depthwise", "expand", "gate"], ["hidden"], ["left"], ["project", "stem"], ["right"]]
+    assert sorted(group["layers"] for group in pruning["groups"]) == [
+        ["expand", "depthwise", "gate"], ["hidden"], ["left"], ["right"], ["stem", "project"]]
     assert all(group["to"] % 16 == 0 and group["to"] < group["from"] for group in pruning["groups"])
-    assert 0.65 * limit < pruning["latency_ns"] < limit / 1.09
+    assert 0.65 * limit < pruning["latency_ns"] < limit / 1.15
 
     widths = {name: group["to"] for group in pruning["groups"] for name in group["layers"]}
     assert target("rebuild", tmp_path / "pruned.onnx", json.dumps(widths)) == [1, 100]

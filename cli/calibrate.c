@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "cli.h"
+#include "forecast/network.h"
 #include "machine/file.h"
 #include "machine/measure.h"
 #include "output.h"
@@ -13,6 +14,7 @@ static int help(void)
 	     "Measure this machine, for 'model' and 'skeleton'. Let nothing else run meanwhile.\n"
 	     "Under mpirun, it also measures messages between the first and the last rank.\n\n"
 	     "  -o, --output FILE  write the figures there (~/.cache/phased/machine.json)\n"
+	     "  --network          also learn what ONNX Runtime's operators cost, in 40 s\n"
 	     "  --json             print them as that file has them\n"
 	     "  -h, --help         print this");
 	return EXIT_SUCCESS;
@@ -45,7 +47,15 @@ static void print_machine(const struct machine *machine)
 		       machine->message_bytes_per_ns);
 }
 
-static int calibrate(const char *path, bool json)
+static int learn_operators(const struct cli *cli, const char *path)
+{
+	CLEANUP(freep) char *kept = path ? NULL : machine_default_path();
+
+	fflush(stdout);
+	return network_run(cli, (const char *[]){ "calibrate", path ?: kept, NULL });
+}
+
+static int calibrate(const struct cli *cli, const char *path, bool network)
 {
 	double message_ns, message_bytes_per_ns;
 	struct machine machine;
@@ -66,22 +76,25 @@ static int calibrate(const char *path, bool json)
 	r = machine_write(path, &machine);
 	if (r != EXIT_SUCCESS || streq(path, "-"))
 		return r;
-	if (json)
-		return cli_print_json(machine_to_json(&machine));
-	print_machine(&machine);
-	return EXIT_SUCCESS;
+	if (cli->json)
+		r = cli_print_json(machine_to_json(&machine));
+	else
+		print_machine(&machine);
+	return r == EXIT_SUCCESS && network ? learn_operators(cli, path) : r;
 }
 
 int command_calibrate(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
+		{ "network", no_argument, NULL, 'n' },
 		{ "json", no_argument, NULL, 'j' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	const char *path = NULL;
-	bool json = cli->json;
+	struct cli own = *cli;
+	bool network = false;
 
 	for (int c; (c = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		switch (c) {
@@ -89,7 +102,10 @@ int command_calibrate(const struct cli *cli, int argc, char **argv)
 			path = optarg;
 			break;
 		case 'j':
-			json = true;
+			own.json = true;
+			break;
+		case 'n':
+			network = true;
 			break;
 		case 'h':
 			return help();
@@ -99,5 +115,7 @@ int command_calibrate(const struct cli *cli, int argc, char **argv)
 	}
 	if (optind < argc)
 		return cli_usage("calibrate", "it takes no arguments; name a file with -o");
-	return calibrate(path, json);
+	if (network && streq(path, "-"))
+		return cli_usage("calibrate", "--network needs a file to add to, not standard output");
+	return calibrate(&own, path, network);
 }

@@ -26,6 +26,10 @@ the system's folders.
 	(by default in _~/.cache_). What the file holds for the same CPU, and this
 	run did not measure, is kept.
 
+*--network*
+	Also learn what the operators of ONNX Runtime cost here, for *phasectl model
+	--network*. That takes 40 s, and needs the package phased-onnx.
+
 *--json*
 	Print the figures as that file has them.
 

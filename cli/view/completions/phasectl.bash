@@ -20,8 +20,9 @@ _phasectl_options() {
 	diff) echo --threshold= --loop= ;;
 	export) echo --format= --loop= ;;
 	eta) echo --total= --done= --deadline= --loop= --like= ;;
-	model) echo --predict= --next --machine= --measured-on= --use= --mixed --extrap= ;;
-	calibrate) echo --output= ;;
+	model) echo --predict= --next --machine= --measured-on= --use= --mixed --extrap= \
+		--network= --latency= --shape= ;;
+	calibrate) echo --output= --network ;;
 	skeleton) echo --output= --measured-on= ;;
 	tune) echo --param= --per= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
@@ -70,7 +71,8 @@ _phasectl() {
 	--apply) _phasectl_offer -W 'prefetch hugepages demote prefetch,hugepages' ;;
 	--code) _phasectl_offer -W 'auto branch cycles clock' ;;
 	--memory) _phasectl_offer -W 'auto pebs ibs decode none' ;;
-	--output | -o | --record | --html | --extrap | --machine | --measured-on | --socket) _phasectl_files ;;
+	--output | -o | --record | --html | --extrap | --network | --machine | --measured-on | --socket)
+		[[ $command == calibrate && $previous == --network ]] || _phasectl_files ;;
 	*)
 		[[ $previous == --* && $options == *"$previous="* ]] && return
 		case $current:$command in

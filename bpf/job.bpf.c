@@ -315,6 +315,7 @@ static void report_task_to(const struct outlet *outlet, enum wire_type type,
 	record->ppid = pid_of(task->real_parent);
 	record->wait_status = task->signal->live.counter == 0 ? wait_status(task) : -1;
 	record->oom_victim = BPF_CORE_READ(task, signal, oom_mm) != NULL;
+	record->by_other = thread->stands_in;
 	bpf_core_read_str(record->name, sizeof(record->name), &task->comm);
 
 	/* A command line can be read only while its process lives. */
@@ -381,6 +382,7 @@ static void end_process(struct thread *thread, struct task_struct *task)
 {
 	__s32 pid = thread->pid;
 
+	thread->stands_in = thread->tid != pid;
 	thread->tid = pid;
 	report_task(WIRE_EXIT, thread, task);
 	bpf_map_delete_elem(&processes, &pid);

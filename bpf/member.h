@@ -71,6 +71,7 @@ struct thread {
 
 	bool off_core;
 	bool ended;
+	bool stands_in;                   /* for the main thread, as the last one of its process */
 	struct view views[WIRE_JOBS_MAX]; /* in the places of the process's jobs */
 };
 

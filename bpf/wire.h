@@ -110,6 +110,7 @@ struct wire_task {
 	__s32 ppid;
 	__s32 wait_status; /* negative while the process lives */
 	bool oom_victim;
+	bool by_other; /* thread than the main one, whose totals the header then has */
 	char name[WIRE_NAME_SIZE];
 };
 

@@ -139,11 +139,7 @@ static void print_row(const char *name, const struct change *change, const struc
 static void print_tables(const struct comparison *comparison)
 {
 	static const char *const names[] = {
-		"user code",
-		"kernel",
-		"waiting for a core",
-		"blocked",
-		"spinning in OpenMP or MPI (sampled)",
+		"user code", "kernel", "waiting for a core", "blocked", "spinning (sampled)",
 	};
 	const struct change *step = &comparison->step_ns,
 			    *faults = &comparison->usage[USAGE_MINOR_FAULTS];

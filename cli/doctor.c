@@ -70,13 +70,10 @@ static void word_request(struct examination *examination)
 	static const char level[] =
 		"Please run 'echo kernel.perf_event_paranoid=%d >/etc/sysctl.d/60-perf.conf; sysctl --system' on %s, so that users can sample %s.";
 	struct utsname system;
-	char text[16] = "";
-	long paranoid;
+	int64_t paranoid = file_read_number(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 0);
 
 	uname(&system);
 	text_printable(system.nodename);
-	file_read_text(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", text, sizeof(text));
-	paranoid = strtol(text, NULL, 10);
 
 	if (examination->verdicts[CHECK_CLOCK].remedy == remedy_perf_denied && paranoid > 2)
 		snprintf(examination->request, sizeof(examination->request), level, 2,

@@ -170,18 +170,21 @@ static void print_usage(const struct baseline *baseline, const struct run_step *
 		{ "kernel", format_duration },
 		{ "waiting for a core", format_duration },
 		{ "blocked", format_duration },
-		{ "spinning in OpenMP or MPI (sampled)", format_duration },
+		{ "spinning (sampled)", format_duration },
 		{ "CPU time of all threads", format_duration },
 		{ "minor page faults", format_number },
 		{ "major page faults", format_number },
 		{ "read", format_bytes },
 		{ "written", format_bytes },
 		{ "throttled", format_duration },
+		{ "waiting for a device", format_duration },
 	};
 
 	printf("\n%-50s %11s %11s\n", "Measured", "THIS STEP", "TYPICAL");
 	for (size_t i = 0; i < USAGE_KINDS; i++)
-		print_row(rows[i].name, rows[i].format, step->usage[i], baseline->typical.usage[i]);
+		if (i != USAGE_DEVICE_NS || baseline->process->device)
+			print_row(rows[i].name, rows[i].format, step->usage[i],
+			          baseline->typical.usage[i]);
 }
 
 static int print_phases(struct baseline *baseline, const struct run_step *step)

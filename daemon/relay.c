@@ -50,7 +50,7 @@ static bool describes_state(enum event_type type)
 	       type == EVENT_STATUS || type == EVENT_STALL || type == EVENT_SLOWDOWN ||
 	       type == EVENT_PRESSURE || type == EVENT_MEMORY || type == EVENT_CALLS ||
 	       type == EVENT_STANDSTILL || type == EVENT_SUPPLY || type == EVENT_FINDING ||
-	       type == EVENT_WORK || type == EVENT_MESSAGES;
+	       type == EVENT_WORK || type == EVENT_MESSAGES || type == EVENT_DEVICE;
 }
 
 static bool supersedes(const struct line *line, const struct entry *old)

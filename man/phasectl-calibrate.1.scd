@@ -27,8 +27,9 @@ the system's folders.
 	run did not measure, is kept.
 
 *--network*
-	Also learn what the operators of ONNX Runtime cost here, for *phasectl model
-	--network*. That takes 40 s, and needs the package phased-onnx.
+	Also learn what the operators of ONNX Runtime cost here, for
+	*phasectl model --network*. That takes 40 s, and needs the package
+	phased-onnx.
 
 *--json*
 	Print the figures as that file has them.

@@ -39,7 +39,8 @@ of a log is named by its number and left out.
 	*state*, *bytes* and *speedup* of each *action* of *--apply*. Its *work* has
 	the *rounds*, *instructions*, *flops* and *bytes* of each phase in a step. Its
 	*messages* has a group of *ranks* in each item, with the keys of that event
-	for the *rank* that stands for them.
+	for the *rank* that stands for them. Its *device* has the keys of that event,
+	or is null.
 
 *-h*, *--help*
 	Print a short help.

@@ -2,6 +2,7 @@
 #include "job/follower.h"
 #include "client/client.h"
 #include "event/parse.h"
+#include "job/nvml.h"
 #include "kernel/opener.h"
 #include "session/session.h"
 #include "util/clock.h"
@@ -22,6 +23,7 @@ struct follower {
 	struct job_options options;
 	char job_id[2 * sizeof(uint64_t[2]) + 1];
 	struct opener *opener;
+	struct nvml_provider nvml;
 	struct session *session;
 
 	struct client *client; /* NULL again when its stream is over */
@@ -57,12 +59,13 @@ static int open_session(struct follower *follower, struct error *error)
 	if (!follower->opener)
 		return error_set(error, -ENOMEM, "%m");
 
+	nvml_provider_init(&follower->nvml, opener_provider(follower->opener));
 	return session_new(
 		&(struct session_config){
 			.options = &follower->options,
 			.job_id = follower->job_id,
 			.pid = follower->config.pid,
-			.provider = opener_provider(follower->opener),
+			.provider = &follower->nvml.provider,
 			.sink = { deliver, follower },
 			.recording = follower->config.recording,
 			.command = (const char *const *)follower->config.command,
@@ -110,6 +113,7 @@ void follower_free(struct follower *follower)
 	if (!follower)
 		return;
 	session_free(follower->session);
+	nvml_provider_done(&follower->nvml);
 	opener_free(follower->opener);
 	client_free(follower->client);
 	event_parser_done(&follower->parser);

@@ -1,1 +1,1 @@
-cli_sources += files('child.c', 'follower.c', 'log.c', 'options.c', 'relay.c')
+cli_sources += files('child.c', 'follower.c', 'log.c', 'nvml.c', 'options.c', 'relay.c')

@@ -27,17 +27,17 @@ static void print_header(struct exporter *exporter)
 		return;
 	fputs("job_id,host,pid,rank,program,loop,main,index,count,start_ns,end_ns,duration_ns,exact",
 	      stdout);
-	FOREACH(key, usage_keys, USAGE_KINDS)
+	FOREACH(key, usage_keys, USAGE_DEVICE_NS)
 		printf(",%s", *key);
-	puts(",top_phase");
+	puts(",top_phase,device_ns");
 }
 
-static void print_usage(const struct event_usage *usage)
+static void print_usage(const struct event_usage *usage, size_t first, size_t end)
 {
 	uint64_t values[USAGE_KINDS];
 	bool known = run_usage_values(usage, values) >= ACCOUNTING_COARSE;
 
-	FOREACH(value, values, USAGE_KINDS) {
+	FOREACH(value, values + first, end - first) {
 		putchar(',');
 		if (known)
 			printf("%ju", (uintmax_t)*value);
@@ -67,13 +67,14 @@ static int take(struct exporter *exporter, const struct event *event)
 	       (uintmax_t)MAX(iteration->count, 1), (uintmax_t)iteration->start_ns,
 	       (uintmax_t)iteration->end_ns,
 	       (uintmax_t)less_by(iteration->end_ns, iteration->start_ns), iteration->exact);
-	print_usage(iteration->usage);
+	print_usage(iteration->usage, 0, USAGE_DEVICE_NS);
 
 	FOREACH(time, iteration->phases, iteration->n_phases)
 		if (!top || time->duration_ns > top->duration_ns)
 			top = time;
 	putchar(',');
 	print_text(top ? run_process_label(process, top->phase) : NULL);
+	print_usage(iteration->usage, USAGE_DEVICE_NS, USAGE_KINDS);
 	putchar('\n');
 	return 0;
 }

@@ -10,7 +10,7 @@
 
 const char *const usage_keys[USAGE_KINDS] = {
 	"user_ns",      "system_ns",    "runqueue_ns", "blocked_ns",  "spin_ns",      "cpu_ns",
-	"minor_faults", "major_faults", "read_bytes",  "write_bytes", "throttled_ns",
+	"minor_faults", "major_faults", "read_bytes",  "write_bytes", "throttled_ns", "device_ns",
 };
 
 json_t *document_whole(double value)
@@ -257,6 +257,18 @@ static json_t *document_python(const struct event_python *python)
 	                 document_real(python->share), "functions", functions);
 }
 
+static json_t *document_device(const struct event_device *device)
+{
+	if (!device)
+		return json_null();
+	return json_pack("{so so so so so so}", "source",
+	                 name_or_null(device_source_names, device->source), "busy",
+	                 document_real(device->busy), "memory_bytes",
+	                 document_count(device->memory_bytes), "reason",
+	                 document_text(device->reason), "waits", document_real(device->waits),
+	                 "where", document_frames(device->where, device->n_where));
+}
+
 static json_t *document_region(const struct event_region *region)
 {
 	json_t *phases = json_array();
@@ -378,6 +390,8 @@ static json_t *document_study(const struct run *run, const struct study *study)
 		document_merge(&object, json_pack("{so}", "ended", document_text(ending.text)));
 	document_merge(&object, document_lists(study));
 	document_merge(&object, counts_document(study));
+	document_merge(&object,
+	               json_pack("{so}", "device", document_device(study->process->device)));
 	document_merge(&object, document_actions(study->process));
 	document_merge(&object, json_pack("{so}", "python",
 	                                  document_python(status ? status->python : NULL)));

@@ -75,6 +75,28 @@ static void print_pace(const struct study *study)
 		       format_percent(split.runqueue).text);
 }
 
+static void print_device(const struct study *study)
+{
+	const struct event_device *device = study->process->device;
+	const struct blend *mean = &study->slow.baseline.pace.mean;
+	struct phrase use = phrase_format("%s", device && device->reason ? device->reason : "");
+
+	if (!device)
+		return;
+
+	if (device->source)
+		use = phrase_format("it is %s busy%s", format_percent(device->busy).text,
+		                    device->source == DEVICE_SOURCE_CPU ? ", on the CPU" : "");
+	if (device->memory_bytes)
+		use = phrase_format("%s; %s of its memory", use.text,
+		                    format_bytes((double)device->memory_bytes).text);
+	print_hanging("  device      ",
+	              phrase_format("waited for in %s of a step; %s",
+	                            format_percent(mean->usage[USAGE_DEVICE_NS] / mean->ns).text,
+	                            use.text)
+	                      .text);
+}
+
 static void print_other_loops(const struct study *study)
 {
 	size_t others = 0;
@@ -298,6 +320,7 @@ static void print_study(const struct run *run, const struct study *study)
 		print_hanging("  ended       ", words_ending(&process->ending).text);
 	if (study->loop) {
 		print_pace(study);
+		print_device(study);
 		print_other_loops(study);
 	} else {
 		print_hanging("  steps       ", phrase_format("no loop was found%s%s",

@@ -11,6 +11,7 @@ sources = files(
   'apply/timing.c',
   'files/order.c',
   'files/reads.c',
+  'health/device.c',
   'health/exertion.c',
   'health/look.c',
   'health/places.c',

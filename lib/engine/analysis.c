@@ -3,6 +3,7 @@
 #include "analysis/account/account.h"
 #include "analysis/account/tally.h"
 #include "analysis/apply/apply.h"
+#include "analysis/health/device.h"
 #include "analysis/health/exertion.h"
 #include "analysis/health/stall.h"
 #include "analysis/health/supply.h"
@@ -84,6 +85,7 @@ struct analysis {
 	struct tally *tally; /* NULL without counters */
 	struct stall *stall;
 	struct supply *supply; /* NULL until it is needed */
+	struct device *device; /* likewise */
 	struct exertion exertion;
 	struct apply *apply;
 	struct work *work; /* NULL where no marker can be set */
@@ -196,6 +198,7 @@ void analysis_free(struct analysis *analysis)
 	work_free(analysis->work);
 	stall_free(analysis->stall);
 	supply_free(analysis->supply);
+	device_free(analysis->device);
 	reads_done(&analysis->reads);
 	origins_done(&analysis->origins);
 	backlog_done(&analysis->backlog);
@@ -232,11 +235,27 @@ void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
 		busiest->looping_ns = fmax(busiest->looping_ns, cpu_ns);
 }
 
+static void look_for_device(struct analysis *analysis, const struct frame *frames, size_t depth)
+{
+	struct control *control = analysis->job->control;
+
+	if (analysis->device || !device_is_used(frames, depth))
+		return;
+
+	analysis->device = device_new(analysis->image);
+	analysis->exertion.has_device = true;
+	if (control && control->inspect)
+		control->inspect(control, analysis->pid, INSPECT_DEVICES);
+}
+
 void analysis_sample(struct analysis *analysis, const struct sample *sample,
                      const struct stack *stack)
 {
 	struct sample named;
 
+	if (stack)
+		look_for_device(analysis, stack->frames, stack->depth);
+	device_sample(analysis->device, sample, stack, detectors_leader(analysis->detectors));
 	if (sample->asleep) {
 		detectors_sample(analysis->detectors, sample, stack);
 		return;
@@ -324,6 +343,7 @@ static void close_step(void *context, const struct step *bounds)
 	step->leader = detectors_leader(analysis->detectors);
 	if (account_span(analysis->account, step->leader, step->start_ns, step->end_ns, &usage))
 		step->usage = &usage;
+	device_step(analysis->device, step, step->usage ? &usage : NULL);
 
 	event.iteration = step_event(step);
 	event.iteration.phases = times;
@@ -362,7 +382,8 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		return;
 	}
 
-	if (work_record(analysis->work, record))
+	device_record(analysis->device, record);
+	if (record->type == RECORD_DEVICE || work_record(analysis->work, record))
 		return;
 
 	if (record->type == RECORD_USAGE)
@@ -537,6 +558,8 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		                               : demand.tick_ns);
 		demand_for_folding(analysis, line, now_ns, &demand);
 		survey(analysis, line, now_ns, budget);
+		work_count_calls(analysis->work, device_wait_entry(analysis->device));
+		device_emit(analysis->device, work_calls(analysis->work), false, &analysis->sink);
 	} else if (analysis->bystander || less_by(now_ns, analysis->last_sample_ns) > IDLE_NS) {
 		analysis->activity = ACTIVITY_IDLE;
 		demand = (struct demand){ .tick_ns = UINT64_MAX };
@@ -572,7 +595,12 @@ struct condition analysis_condition(const struct analysis *analysis, uint64_t no
 bool analysis_look(struct analysis *analysis, const struct look *look)
 {
 	const struct condition *condition = look_process(look, analysis->pid);
+	const struct sighting *leader = look_leader(look, analysis->pid);
 
+	if (leader) {
+		look_for_device(analysis, leader->frames, leader->depth);
+		device_look(analysis->device, leader);
+	}
 	if (!condition || !condition->waits)
 		return false;
 	analysis->supply = analysis->supply ?: supply_new();
@@ -655,5 +683,6 @@ void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct ev
 	call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
 	supply_flush(analysis->supply, &analysis->sink);
 	work_flush(analysis->work);
+	device_emit(analysis->device, work_calls(analysis->work), true, &analysis->sink);
 	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

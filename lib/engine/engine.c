@@ -319,6 +319,7 @@ void engine_record(struct engine *engine, const struct record *record)
 	case RECORD_THREAD:
 		lookout_record(&engine->lookout, record);
 		return;
+	case RECORD_DEVICE:
 	case RECORD_FOOTPRINT:
 	case RECORD_HINDRANCE:
 	case RECORD_WAIT:

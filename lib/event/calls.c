@@ -17,6 +17,7 @@ static const struct field event_call_fields[] = {
 	FIELD(fault_ns, SOME),
 	FIELD(interpreter_ns, SOME),
 	FIELD(collector_ns, SOME),
+	FIELD(device_ns, SOME),
 	{ 0 },
 };
 #undef SELF

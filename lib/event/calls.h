@@ -21,6 +21,7 @@ struct event_call {
 	uint64_t fault_ns;
 	uint64_t interpreter_ns;
 	uint64_t collector_ns;
+	uint64_t device_ns; /* spinning for a device, or running its kernels */
 };
 
 /* The call that has been seen most with subnormal operands. */

@@ -22,6 +22,7 @@ const char *const event_type_names[] = {
 	[EVENT_SUPPLY] = "supply",
 	[EVENT_WORK] = "work",
 	[EVENT_MESSAGES] = "messages",
+	[EVENT_DEVICE] = "device",
 	[EVENT_FINDING] = "finding",
 	[EVENT_GAP] = "gap",
 	[EVENT_STATUS] = "status",
@@ -70,6 +71,7 @@ const struct field *event_fields(enum event_type type)
 		[EVENT_SUPPLY] = event_supply_fields,
 		[EVENT_WORK] = event_work_fields,
 		[EVENT_MESSAGES] = event_messages_fields,
+		[EVENT_DEVICE] = event_device_fields,
 		[EVENT_FINDING] = event_finding_fields,
 	};
 

@@ -6,6 +6,7 @@
 #include "event/action.h"
 #include "event/alert.h"
 #include "event/calls.h"
+#include "event/device.h"
 #include "event/finding.h"
 #include "event/job.h"
 #include "event/pressure.h"
@@ -38,6 +39,7 @@ enum event_type {
 	EVENT_SUPPLY,
 	EVENT_WORK,
 	EVENT_MESSAGES,
+	EVENT_DEVICE,
 	EVENT_FINDING,
 	EVENT_GAP,
 	EVENT_STATUS,
@@ -75,6 +77,7 @@ struct event {
 		struct event_supply supply;
 		struct event_work work;
 		struct event_messages messages;
+		struct event_device device;
 		struct event_finding finding;
 	};
 };

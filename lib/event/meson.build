@@ -3,6 +3,7 @@ sources = files(
   'alert.c',
   'calls.c',
   'counters.c',
+  'device.c',
   'event.c',
   'finding.c',
   'job.c',

@@ -23,6 +23,7 @@ const struct field event_usage_fields[] = {
 	FIELD(read_bytes, COUNT),
 	FIELD(write_bytes, COUNT),
 	FIELD(throttled_ns, COUNT),
+	FIELD(device_ns, COUNT),
 	FIELD(stopped_ns, COUNT),
 	{ 0 },
 };

@@ -16,7 +16,8 @@ struct event_usage {
 	uint64_t system_ns;
 	uint64_t runqueue_ns;
 	uint64_t blocked_ns;
-	uint64_t spin_ns; /* the leading thread's time on a core waiting in OpenMP or MPI */
+	uint64_t spin_ns; /* the leading thread's time on a core waiting in OpenMP, MPI or for a
+	                     device */
 	uint64_t cpu_ns;  /* from here on, the whole process's */
 	uint64_t minor_faults;
 	uint64_t major_faults;
@@ -24,6 +25,7 @@ struct event_usage {
 	uint64_t write_bytes;
 	uint64_t throttled_ns; /* of the leading thread's time off a core */
 	uint64_t stopped_ns;   /* of its blocked time: by a signal, or frozen */
+	uint64_t device_ns;    /* of its blocked and spinning time */
 };
 
 /* One thread's totals since its analysis began. */

@@ -5,6 +5,7 @@ sources = files(
   'crowd.c',
   'findings/code.c',
   'findings/cores.c',
+  'findings/device.c',
   'findings/findings.c',
   'findings/growth.c',
   'findings/memory.c',

@@ -82,6 +82,7 @@ void run_process_free(struct run_process *process)
 	FOREACH(finding, process->findings, process->n_findings)
 		event_parser_done(&finding->parser);
 	event_parser_done(&process->kept_supply.parser);
+	event_parser_done(&process->kept_device.parser);
 	event_parser_done(&process->kept_status.parser);
 	event_parser_done(&process->kept_memory.parser);
 	map_done(&process->loop_by_id);
@@ -414,6 +415,11 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 		                          ? NULL
 		                          : &process->kept_supply.event.supply;
 		return process->supply ? 0 : -ENOMEM;
+	case EVENT_DEVICE:
+		process->device = run_keep(&process->kept_device, event) < 0
+		                          ? NULL
+		                          : &process->kept_device.event.device;
+		return process->device ? 0 : -ENOMEM;
 	case EVENT_MEMORY:
 		process->memory = run_keep(&process->kept_memory, event) < 0
 		                          ? NULL

@@ -26,6 +26,7 @@ enum run_usage {
 	USAGE_READ_BYTES,
 	USAGE_WRITE_BYTES,
 	USAGE_THROTTLED_NS,
+	USAGE_DEVICE_NS,
 	USAGE_KINDS,
 };
 
@@ -162,13 +163,15 @@ struct run_process {
 	struct run_action actions[ACTION_KIND_DEMOTE + 1];
 	const struct event_memory *memory; /* the latest, or NULL */
 	const struct event_supply *supply; /* the same */
-	struct run_footprint *footprints;  /* thinned evenly, but for the latest */
+	const struct event_device *device;
+	struct run_footprint *footprints; /* thinned evenly, but for the latest */
 	size_t n_footprints;
 	struct event_footprint headroom; /* the latest that has a limit */
 	struct run_kept *findings; /* the latest of each kind, of a job that began in a replay */
 	size_t n_findings;
 
 	struct run_kept kept_supply;
+	struct run_kept kept_device;
 	size_t footprints_capacity;
 	size_t findings_capacity;
 	uint64_t footprints_apart_ns;

@@ -114,7 +114,7 @@ enum accounting run_usage_values(const struct event_usage *usage, uint64_t ret[U
 	const uint64_t values[USAGE_KINDS] = {
 		usage->user_ns,    usage->system_ns,   usage->runqueue_ns,  usage->blocked_ns,
 		usage->spin_ns,    usage->cpu_ns,      usage->minor_faults, usage->major_faults,
-		usage->read_bytes, usage->write_bytes, usage->throttled_ns,
+		usage->read_bytes, usage->write_bytes, usage->throttled_ns, usage->device_ns,
 	};
 
 	memcpy(ret, values, sizeof(values));

@@ -124,27 +124,22 @@ struct perf_event_attr attr_watchpoint(uint64_t address)
 	return attr;
 }
 
-static uint64_t read_setting(const char *path, uint64_t otherwise)
-{
-	char text[32];
-
-	return file_read_text(AT_FDCWD, path, text, sizeof(text)) > 0 ? strtoull(text, NULL, 10)
-	                                                              : otherwise;
-}
-
 /* What the kernel goes by is that the new image may not be dumped by its user. */
 bool attr_ends_at_privilege(void)
 {
-	return compat_removes_on_exec() || read_setting("/proc/sys/fs/suid_dumpable", 1) != 1;
+	return compat_removes_on_exec() ||
+	       file_read_number(AT_FDCWD, "/proc/sys/fs/suid_dumpable", 1) != 1;
 }
 
 /* The kernel lowers its limit by itself when samples take long, and refuses what is above it. */
 void attr_limit_rate(struct perf_event_attr *attr)
 {
 	if (attr->freq)
-		attr->sample_freq = MIN(
-			attr->sample_freq,
-			read_setting("/proc/sys/kernel/perf_event_max_sample_rate", UINT64_MAX));
+		attr->sample_freq =
+			MIN(attr->sample_freq,
+		            (uint64_t)file_read_number(
+				    AT_FDCWD, "/proc/sys/kernel/perf_event_max_sample_rate",
+				    INT64_MAX));
 }
 
 int attr_open(const struct perf_event_attr *attr, pid_t tid, int leader_fd)

@@ -33,6 +33,8 @@ enum handle_kind {
 	HANDLE_ADVISER,     /* a socket that takes advice_request and gives advice_result */
 	HANDLE_COST,        /* nothing but the reply's `cpu_ns`; names no task */
 	HANDLE_STEP_DOWN,   /* gives up a source that is on probation; names no task */
+	HANDLE_GPUS,        /* the fdinfo of each DRM device that a process has open */
+	HANDLE_NVML,        /* a pipe of struct nvml_reading; never from the broker */
 	HANDLE_KINDS,
 };
 
@@ -47,6 +49,15 @@ enum step_down_want {
 
 enum threads_want {
 	THREADS_CALLS = 1, /* which show as much as its memory does */
+};
+
+/* Of any process on the machine. With pid 0 it is a sign of life, or tells of a fault. */
+struct nvml_reading {
+	pid_t pid;
+	enum device_fault fault;
+	uint64_t span_ns;
+	uint64_t busy_ns;
+	uint64_t memory_bytes;
 };
 
 struct handle_request {
@@ -74,10 +85,17 @@ struct handle_sources {
 	char bpf_reason[256]; /* why not, unless the user asked for that */
 };
 
+/* What HANDLE_GPUS found besides. */
+struct handle_gpus {
+	bool nvidia;
+	uint32_t descriptors; /* that it looked at */
+};
+
 struct handle_reply {
 	size_t n_fds;
 	int fds[HANDLE_FDS_MAX]; /* close-on-exec, and the receiver's to close */
 	struct handle_sources sources;
+	struct handle_gpus gpus;
 	uint64_t cpu_ns;    /* that other threads than the asking one have spent on the job */
 	struct error error; /* may explain a failure */
 };

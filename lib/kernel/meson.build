@@ -2,6 +2,7 @@ sources = files(
   'attr.c',
   'calibrate.c',
   'cgroup.c',
+  'gpus.c',
   'handle.c',
   'namespace.c',
   'opener.c',

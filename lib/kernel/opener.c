@@ -3,6 +3,7 @@
 #include "kernel/advice/adviser.h"
 #include "kernel/attr.h"
 #include "kernel/calibrate.h"
+#include "kernel/gpus.h"
 #include "kernel/namespace.h"
 #include "kernel/probes.h"
 #include "kernel/proc.h"
@@ -214,6 +215,8 @@ static int open_kind(struct opener *opener, const struct handle_request *request
 		return reply_add(reply, open_mapped(request));
 	case HANDLE_DEBUG_FILES:
 		return open_debug_files(request, reply);
+	case HANDLE_GPUS:
+		return gpus_open(request->pid, thread_for(request), reply);
 	case HANDLE_ADVISER:
 		return reply_add(reply,
 		                 adviser_open(request->pid, &opener->options, opener->quota));

@@ -223,6 +223,7 @@ static bool holds(struct thinner *thinner, struct subject *subject, const struct
 		return subject->n_phases++ >= FIRST_PHASES;
 	case EVENT_LOOP:
 		return drops_loop(thinner, subject, event);
+	case EVENT_DEVICE:
 	case EVENT_FOOTPRINT:
 	case EVENT_MEMORY:
 	case EVENT_PREDICTION:

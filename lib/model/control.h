@@ -77,6 +77,7 @@ struct advice_result {
 enum inspection {
 	INSPECT_MAPPINGS, /* from now on, at times: RECORD_RESIDENT */
 	INSPECT_THREADS,  /* once, of the whole job, before the next tick: RECORD_THREAD */
+	INSPECT_DEVICES,  /* from now on, at times: RECORD_DEVICE */
 };
 
 struct control {

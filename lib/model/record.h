@@ -7,6 +7,7 @@
  * a line in tape/entry.c.
  */
 
+#include "event/device.h"
 #include "event/finding.h"
 #include "event/job.h"
 #include "event/stack.h"
@@ -34,6 +35,7 @@ enum record_type {
 	RECORD_FOOTPRINT,
 	RECORD_THREAD, /* one for each that a look has found, and then one with pid 0 */
 	RECORD_FAULT,  /* a hardware source has been given up; with pid 0 */
+	RECORD_DEVICE,
 };
 
 enum source_fault {
@@ -226,6 +228,23 @@ struct record_fault {
 	bool through_bpf; /* the samples come from now on */
 };
 
+enum device_fault {
+	DEVICE_FAULT_NONE,
+	DEVICE_FAULT_NO_ACCESS,
+	DEVICE_FAULT_NO_LIBRARY,
+	DEVICE_FAULT_FAILED,
+	DEVICE_FAULT_SILENT,
+};
+
+/* A process's use of its devices since the last such record. */
+struct record_device {
+	enum device_source source;
+	enum device_fault fault;
+	uint64_t span_ns;
+	uint64_t busy_ns;
+	uint64_t memory_bytes;
+};
+
 struct record_task {
 	pid_t ppid;
 	bool existing;    /* an EXEC that stands for a process found running */
@@ -270,5 +289,6 @@ struct record {
 		struct event_footprint footprint;
 		struct record_thread thread;
 		struct record_fault fault;
+		struct record_device device;
 	};
 };

@@ -17,6 +17,8 @@ enum function_role {
 	FUNCTION_COMMUNICATION, /* moves data in an MPI runtime */
 	FUNCTION_SPIN,          /* waits in an OpenMP or MPI runtime */
 	FUNCTION_COLLECTOR,     /* of garbage */
+	FUNCTION_DEVICE,        /* of the runtime of a GPU or its like */
+	FUNCTION_DEVICE_WAIT,   /* one of those that returns when the device has finished */
 };
 
 /* One for each function of a process. It lasts until the process's analysis has ended. */
@@ -86,6 +88,7 @@ struct sample {
 	bool memory_only;
 	bool asleep;
 	bool spinning;     /* in a function that spins, or called by one */
+	bool for_device;   /* it spins for a device, or runs its kernels; not the host's work */
 	bool copying;      /* perhaps at a string instruction; only for the session */
 	bool inspected;    /* no sample, but the stack of a blocked thread that was looked at */
 	bool interpreting; /* in the interpreter's own code */

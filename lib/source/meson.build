@@ -3,6 +3,8 @@ sources = files(
   'live/census.c',
   'live/clocks.c',
   'live/cores.c',
+  'live/devices.c',
+  'live/drm.c',
   'live/endings.c',
   'live/feed.c',
   'live/footprint.c',

@@ -110,7 +110,7 @@ static void code_function(struct entry_coder *coder, struct function *function)
 	TEXT(4, function->name);
 	TEXT(5, function->library);
 	NUMBER(6, function->named);
-	ENUM(7, function->role, FUNCTION_COLLECTOR, 3);
+	ENUM(7, function->role, FUNCTION_DEVICE_WAIT, 5);
 	NUMBER(8, function->interpreted);
 	TEXT(9, function->debug_file);
 	NUMBER(10, function->line);
@@ -177,6 +177,7 @@ static void code_sample(struct entry_coder *coder, struct sample *sample)
 	NUMBER(16, sample->interpreting);
 	NUMBER(17, sample->collecting);
 	NUMBER(18, sample->subnormal);
+	NUMBER(19, sample->for_device);
 }
 
 static void code_frame(struct entry_coder *coder, struct frame *frame)
@@ -344,6 +345,15 @@ static void code_thread(struct entry_coder *coder, struct record_thread *thread)
 	NUMBER(11, thread->turns);
 }
 
+static void code_device(struct entry_coder *coder, struct record_device *device)
+{
+	ENUM(1, device->source, DEVICE_SOURCE_CPU, 3);
+	ENUM(2, device->fault, DEVICE_FAULT_SILENT, 4);
+	NUMBER(3, device->span_ns);
+	NUMBER(4, device->busy_ns);
+	NUMBER(5, device->memory_bytes);
+}
+
 static bool code_variant(struct entry_coder *coder, struct record *record)
 {
 	VARIANT(2, RECORD_SAMPLE, code_record_sample, sample)
@@ -364,6 +374,7 @@ static bool code_variant(struct entry_coder *coder, struct record *record)
 	VARIANT(17, RECORD_FOOTPRINT, code_footprint, footprint)
 	VARIANT(18, RECORD_THREAD, code_thread, thread)
 	VARIANT(19, RECORD_FAULT, code_fault, fault)
+	VARIANT(20, RECORD_DEVICE, code_device, device)
 	return false;
 }
 

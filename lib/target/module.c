@@ -114,6 +114,8 @@ static struct function *function_new(struct module *module, const struct symbol 
 			role_of(module->runtime, symbol->name, module_code(module, function));
 	else if (named && role_is_collector(module->rest.name, name))
 		function->role = FUNCTION_COLLECTOR;
+	else if (role_waits_for_device(symbol->name))
+		function->role = FUNCTION_DEVICE_WAIT;
 	return function;
 }
 
@@ -134,6 +136,7 @@ const struct function *module_function(struct module *module, uint64_t start)
 		free(function);
 		return &module->rest;
 	}
-	function->system = module->runtime != RUNTIME_NONE;
+	function->system =
+		module->runtime != RUNTIME_NONE || function->role == FUNCTION_DEVICE_WAIT;
 	return *slot = function;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "target/resolve.h"
+#include "model/device.h"
 #include "target/python/python.h"
 #include "target/role.h"
 #include "target/unwind.h"
@@ -139,6 +140,14 @@ static bool has_subnormal(struct space *space, const struct sample *sample)
 	return false;
 }
 
+static void note_device(struct sample *sample, const struct stack *stack)
+{
+	struct device_call call = device_call_of(stack->frames, stack->depth, stack->complete);
+
+	sample->for_device = call.own_thread || call.waits || (call.entry && sample->spinning);
+	sample->spinning |= call.waits;
+}
+
 bool resolve_sample(struct space *space, const struct record *record, struct sample *ret,
                     struct stack *ret_stack)
 {
@@ -184,8 +193,10 @@ bool resolve_sample(struct space *space, const struct record *record, struct sam
 	for (size_t i = 0; i < MIN(raw->n_counters, RECORD_COUNTERS_MAX); i++)
 		ret->counters[i] = raw->counters[i];
 
-	if (has_stack)
+	if (has_stack) {
 		ret->spinning |= unwind(space, raw, ret_stack);
+		note_device(ret, ret_stack);
+	}
 	FOREACH(frame, ret_stack->frames, has_stack ? ret_stack->depth : 0)
 		ret->collecting |= frame->function->role == FUNCTION_COLLECTOR;
 	ret->subnormal =

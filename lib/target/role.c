@@ -28,10 +28,14 @@ enum runtime runtime_of(const char *library)
 		{ "libopen-rte[.-]*", RUNTIME_MPI },
 		{ "libucp[.-]*", RUNTIME_MPI },
 		{ "mca_*", RUNTIME_MPI },
+		{ "lib@(cuda|cudart|nvidia-opencl)[.-]*", RUNTIME_DEVICE },
+		{ "lib@(amdhip64|amdocl64|hsa-runtime64|hsakmt)[.-]*", RUNTIME_DEVICE },
+		{ "lib@(ze_loader|ze_intel_gpu|igdrcl)[.-]*", RUNTIME_DEVICE },
+		{ "lib@(OpenCL|pocl|MesaOpenCL|RusticlOpenCL)[.-]*", RUNTIME_DEVICE },
 	};
 
 	FOREACH(entry, libraries, ELEMENTSOF(libraries))
-		if (fnmatch(entry->pattern, library, 0) == 0)
+		if (fnmatch(entry->pattern, library, FNM_EXTMATCH) == 0)
 			return entry->runtime;
 	return RUNTIME_NONE;
 }
@@ -45,6 +49,14 @@ static bool says_waiting(const char *symbol)
 		if (symbol && strcasestr(symbol, *word))
 			return true;
 	return false;
+}
+
+/* A copy to pageable memory waits even if it is called asynchronous. */
+bool role_waits_for_device(const char *symbol)
+{
+	return symbol && strchr("chz", symbol[0]) &&
+	       fnmatch("@(@(cu|cuda|hip)@([A-Z]*Synchronize|Memcpy)*|ze[A-Z]*Synchronize|clFinish|clWaitForEvents)",
+	               symbol, FNM_EXTMATCH) == 0;
 }
 
 enum function_role role_of(enum runtime runtime, const char *symbol, struct code code)
@@ -65,6 +77,8 @@ enum function_role role_of(enum runtime runtime, const char *symbol, struct code
 		                       decode_has_pause(code)
 		               ? FUNCTION_SPIN
 		               : FUNCTION_COMMUNICATION;
+	case RUNTIME_DEVICE:
+		return role_waits_for_device(symbol) ? FUNCTION_DEVICE_WAIT : FUNCTION_DEVICE;
 	default:
 		return FUNCTION_WORK;
 	}

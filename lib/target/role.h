@@ -11,6 +11,7 @@ enum runtime {
 	RUNTIME_OPENMP,
 	RUNTIME_MPI,
 	RUNTIME_TRANSPORT, /* the layers of MPI that poll for messages */
+	RUNTIME_DEVICE,    /* CUDA, HIP, Level Zero, OpenCL, and their drivers */
 };
 
 /* By a file's base name. */
@@ -18,6 +19,9 @@ enum runtime runtime_of(const char *library);
 
 /* `symbol` may be NULL, and `code` empty. */
 enum function_role role_of(enum runtime runtime, const char *symbol, struct code code);
+
+/* By its name alone, since CUDA's runtime is often linked statically. */
+bool role_waits_for_device(const char *symbol);
 
 /* Whether a function is part of a garbage collector, by its file's base name and its own. */
 bool role_is_collector(const char *library, const char *name);

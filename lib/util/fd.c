@@ -78,3 +78,11 @@ ssize_t file_read_text(int directory_fd, const char *path, char *text, size_t si
 
 	return fd < 0 ? -errno : fd_read_text(fd, text, size);
 }
+
+int64_t file_read_number(int directory_fd, const char *path, int64_t otherwise)
+{
+	char text[32];
+
+	return file_read_text(directory_fd, path, text, sizeof(text)) > 0 ? strtoll(text, NULL, 0)
+	                                                                  : otherwise;
+}

@@ -33,3 +33,6 @@ int fd_write_all(int fd, const void *data, size_t size);
 /* Reads up to size - 1 bytes from the start of a file and terminates them. Returns their number. */
 ssize_t fd_read_text(int fd, char *text, size_t size);
 ssize_t file_read_text(int directory_fd, const char *path, char *text, size_t size);
+
+/* The one number that a file of /proc or /sys holds. */
+int64_t file_read_number(int directory_fd, const char *path, int64_t otherwise);

@@ -124,6 +124,20 @@ class Service:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
 
+def serving(spawn, folder, *state):
+    """Yields what starts a daemon with settings. Unless the test ends it, it must stop cleanly."""
+    started = []
+
+    def start(settings="", *wrapper, **options):
+        started.append(Service(spawn, folder, settings, *state).start(*wrapper, **options))
+        return started[-1]
+
+    yield start
+    for service in started:
+        if service.process.returncode is None:
+            service.stop()
+
+
 def proc_status(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {key: value.split() for key, value in (line.split(":", 1) for line in lines)}

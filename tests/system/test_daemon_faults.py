@@ -9,22 +9,12 @@ from pathlib import Path
 
 import pytest
 from conftest import PATIENCE_S, PHASECTL, phasectl, wait_for
-from service import MANAGER, Service, Varlink, Watcher, assert_fails, is_gone, start_obedient
+from service import MANAGER, Varlink, Watcher, assert_fails, is_gone, serving, start_obedient
 
 
 @pytest.fixture
 def serve(spawn, private_socket):
-    """Starts a daemon with settings. Unless the test ends it, it must stop cleanly."""
-    started = []
-
-    def start(settings="", *wrapper, **options):
-        started.append(Service(spawn, private_socket.parent, settings).start(*wrapper, **options))
-        return started[-1]
-
-    yield start
-    for service in started:
-        if service.process.returncode is None:
-            service.stop()
+    yield from serving(spawn, private_socket.parent)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import PHASED, ROOT, phasectl, wait_for
-from service import Service, Watcher, assert_fails, proc_status, start_obedient
+from service import Watcher, assert_fails, proc_status, serving, start_obedient
 
 pytestmark = pytest.mark.usefixtures("sampling")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
@@ -22,16 +22,7 @@ def state(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve(spawn, private_socket, state):
-    started = []
-
-    def start(settings="", *wrapper):
-        started.append(Service(spawn, private_socket.parent, settings, state).start(*wrapper))
-        return started[-1]
-
-    yield start
-    for service in started:
-        if service.process.returncode is None:
-            service.stop()
+    yield from serving(spawn, private_socket.parent, state)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
@@ -50,3 +51,17 @@ def test_status_and_list_say_what_report_says(daemon, spawn, target):
     text = phasectl("status").stdout
     assert f"{program['iterations']} steps of" in text
     assert [line.split()[-1] for line in text.splitlines() if "  phases" in line] == ["relax_grid"]
+
+
+def test_the_main_thread_keeps_its_own_times_when_another_ends_last(tmp_path):
+    script = ("import ctypes, threading, time\n"
+              "def work():\n"
+              "    while time.thread_time() < 1: pass\n"
+              "    ctypes.CDLL(None)._exit(0)\n"
+              "threading.Thread(target=work).start()\n"
+              "ctypes.CDLL(None).pthread_exit(None)")
+    assert phasectl("run", "-q", "-o", tmp_path / "log", "--", sys.executable, "-c", script).returncode == 0
+    summary = read_events(tmp_path / "log", "summary")[-1]
+    assert all(thread["work_ns"] < 0.8e9 for thread in summary["threads"]
+               if thread["tid"] == summary["pid"])
+    assert summary["threads"][0]["tid"] != summary["pid"]

@@ -53,6 +53,14 @@ def steady(helper, **whole):
     return calls(Log().steps(STEPS), helper, **whole)
 
 
+def with_device(busy, waits, device_ms):
+    log = Log().steps(STEPS, blocked_ns=device_ms * MS, device_ns=device_ms * MS)
+    return calls(log, {"cpu_ns": 50_000 * MS}).emit(
+        "device", loop=1, source="nvml", busy=busy, waits=waits,
+        where=[{"function": "helper", "line": 4, "own": True},
+               {"function": "main", "line": 9, "own": True}])
+
+
 def subnormal(seen):
     return steady({}, subnormals={"call": 2, "since": 300, "earlier_ns": 500 * MS,
                                   "later_ns": 2500 * MS, "samples": 1250, "seen": seen})
@@ -65,6 +73,8 @@ TROUBLES = {
     "garbage_collection": lambda: steady({"collector_ns": 2000 * MS}, collector_ns=2000 * MS),
     "interpreter": lambda: steady({"interpreter_ns": 3000 * MS}, numeric_ns=3000 * MS),
     "denormals": lambda: subnormal(1000),
+    "device_starved": lambda: with_device(0.2, 1, 2),
+    "device_sync": lambda: with_device(0.2, 300, 10),
 }
 HEALTHY = {
     "memory that levels off": lambda: growing(lambda step: 100 + min(step, 200)),
@@ -77,6 +87,9 @@ HEALTHY = {
     "a sleep": lambda: supplied(waiting=0, served=0),
     "a little garbage": lambda: steady({"collector_ns": 100 * MS}, collector_ns=100 * MS),
     "a job that is all Python": lambda: steady({"interpreter_ns": 3000 * MS}),
+    "a host that works beside its device": lambda: with_device(0.95, 1, 2),
+    "a device whose use is unknown": lambda: with_device(None, 1, 2),
+    "many long waits for a device": lambda: with_device(0.95, 30, 300),
     "a stray subnormal": lambda: subnormal(5),
 }
 

@@ -12,7 +12,9 @@
 #define SPIN_SHARE 0.8
 #define SPINNER_SHARE 0.05
 
+/* Of its steps. What is less may still be all the time that it waits for a device. */
 #define BLOCKED_SHARE 0.12
+#define BLOCKED_SHARE_DEVICE 0.02
 
 static double kept_after(uint64_t span_ns)
 {
@@ -22,9 +24,10 @@ static double kept_after(uint64_t span_ns)
 void exertion_sample(struct exertion *exertion, const struct sample *sample)
 {
 	double kept = kept_after(less_by(sample->time_ns, exertion->sampled_ns));
+	bool idles = sample->spinning && !sample->for_device; /* a device may be working for it */
 
-	exertion->work_ns = kept * exertion->work_ns + !sample->spinning * sample->weight_ns;
-	exertion->spin_ns = kept * exertion->spin_ns + sample->spinning * sample->weight_ns;
+	exertion->work_ns = kept * exertion->work_ns + !idles * sample->weight_ns;
+	exertion->spin_ns = kept * exertion->spin_ns + idles * sample->weight_ns;
 	exertion->sampled_ns = sample->time_ns;
 }
 
@@ -52,5 +55,7 @@ void exertion_describe(const struct exertion *exertion, uint64_t now_ns,
 		exertion->spin_ns > SPIN_SHARE * (exertion->spin_ns + exertion->work_ns) &&
 		kept * exertion->spin_ns > SPINNER_SHARE * RECENT_NS;
 	condition->works = !condition->stuck && kept * exertion->work_ns > WORK_SHARE * RECENT_NS;
-	condition->waits = exertion->blocked_ns > BLOCKED_SHARE * exertion->steps_ns;
+	condition->waits =
+		exertion->blocked_ns >
+		(exertion->has_device ? BLOCKED_SHARE_DEVICE : BLOCKED_SHARE) * exertion->steps_ns;
 }

@@ -13,6 +13,7 @@ struct exertion {
 	uint64_t sampled_ns;
 	double steps_ns;
 	double blocked_ns; /* of those */
+	bool has_device;
 };
 
 void exertion_sample(struct exertion *exertion, const struct sample *sample);

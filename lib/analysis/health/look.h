@@ -70,6 +70,15 @@ static inline const struct condition *look_process(const struct look *look, pid_
 	return map_find(&look->processes, pid);
 }
 
+/* The thread that makes a process's steps, or NULL. */
+static inline const struct sighting *look_leader(const struct look *look, pid_t pid)
+{
+	const struct condition *process = look_process(look, pid);
+	const size_t *index = process ? map_find(&look->by_tid, process->leader) : NULL;
+
+	return index ? &look->threads[*index] : NULL;
+}
+
 static inline enum thread_state sighting_state(const struct sighting *sighting)
 {
 	return 2 * sighting->spinning > sighting->samples ? THREAD_SPINNING

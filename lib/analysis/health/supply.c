@@ -9,6 +9,7 @@
 #include "analysis/health/supply.h"
 #include "analysis/health/places.h"
 #include "analysis/phase/calls.h"
+#include "model/device.h"
 
 #define TASKS_MAX 4
 #define GENERATIONS_MAX 8
@@ -129,8 +130,7 @@ bool supply_look(struct supply *supply, const struct look *look, pid_t pid,
                  const struct event_sink *sink)
 {
 	const struct condition *process = look_process(look, pid);
-	const size_t *index = process ? map_find(&look->by_tid, process->leader) : NULL;
-	const struct sighting *leader = index ? &look->threads[*index] : NULL;
+	const struct sighting *leader = look_leader(look, pid);
 	struct event_supply *event = &supply->event;
 	size_t helpers = 0, busy = 0;
 	bool waiting;
@@ -138,7 +138,8 @@ bool supply_look(struct supply *supply, const struct look *look, pid_t pid,
 	if (!leader)
 		return true;
 
-	waiting = waits_for_another(&leader->thread);
+	waiting = waits_for_another(&leader->thread) &&
+	          !device_call_of(leader->frames, leader->depth, leader->complete).entry;
 	FOREACH(sighting, look->threads, look->n_threads) {
 		if (sighting == leader || !helps(look, leader, sighting->pid))
 			continue;

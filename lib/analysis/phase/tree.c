@@ -31,6 +31,7 @@ struct call_time {
 	uint64_t fault_ns;
 	uint64_t interpreter_ns;
 	uint64_t collector_ns;
+	uint64_t device_ns;
 	struct event_subnormals subnormals;
 	struct vote phase;
 
@@ -112,6 +113,7 @@ static void add_sample(struct call_tree *tree, const struct sample *sample, doub
 	time->fault_ns += sample->faulting * ns;
 	time->interpreter_ns += (sample->interpreting && !sample->collecting) * ns;
 	time->collector_ns += sample->collecting * ns;
+	time->device_ns += sample->for_device * ns;
 	vote_for(&time->phase, sample->phase);
 	tree->cpu_ns += ns;
 }
@@ -277,6 +279,7 @@ static void add_time(struct telling *telling, const struct call_time *time, int6
 	call->fault_ns += time->fault_ns;
 	call->interpreter_ns += time->interpreter_ns;
 	call->collector_ns += time->collector_ns;
+	call->device_ns += time->device_ns;
 	if (time->subnormals.seen > telling->subnormals.seen) {
 		telling->subnormals = time->subnormals;
 		telling->subnormals.call = index;

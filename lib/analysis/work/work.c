@@ -33,6 +33,8 @@
 #define STEPS_ENOUGH 64.0
 #define PATIENCE 24
 
+#define ASKED_HITS 512
+
 #define TICK_MIN_NS (15 * NS_PER_MS)
 #define TELL_EVERY_NS (2 * NS_PER_S)
 #define REST_NS (4 * NS_PER_S)
@@ -53,6 +55,11 @@ struct work {
 	bool messages_changed;
 	uint64_t told_ns; /* of them */
 	struct allocations allocations;
+	struct {
+		uint64_t address;
+		unsigned passes;
+		double calls;
+	} asked;
 
 	unsigned pass;
 	size_t cycle; /* the most steps after which anything has been seen to repeat */
@@ -65,7 +72,8 @@ struct work {
 	enum {
 		OF_MESSAGES,
 		OF_ROUNDS,
-		OF_ALLOCATIONS
+		OF_ALLOCATIONS,
+		OF_ASKED
 	} subject;
 };
 
@@ -99,7 +107,7 @@ static void forget(struct work *work)
 	messages_free(TAKE_PTR(work->messages));
 	work->messages_changed = false;
 	work->allocations = (struct allocations){ 0 };
-	work->pass = work->cycle = 0;
+	work->pass = work->cycle = work->asked.address = 0;
 	work->resume_ns = 0;
 }
 
@@ -176,6 +184,35 @@ bool work_record(struct work *work, const struct record *record)
 	return true;
 }
 
+void work_count_calls(struct work *work, uint64_t address)
+{
+	if (!work || address == work->asked.address)
+		return;
+
+	if (work->subject == OF_ASKED)
+		end_stint(work);
+	work->asked.address = address;
+	work->asked.passes = 0;
+	work->asked.calls = NAN;
+	work->resume_ns = MIN(work->resume_ns, work->stint_ns + REST_NS);
+}
+
+double work_calls(const struct work *work)
+{
+	return work && work->asked.address ? work->asked.calls : NAN;
+}
+
+/* Where the hits run out within a step, their rate stands in. */
+static void take_calls(struct work *work)
+{
+	const struct stint *stint = work->stint;
+	struct stint_span span = stint_span(stint);
+
+	work->asked.passes = work->pass + 1;
+	work->asked.calls = span.n_steps > 0 ? (double)span.n_hits / span.count
+	                                     : (double)stint->n_hits / stint->spanned;
+}
+
 static double steps_wanted(const struct work *work, const struct line *line)
 {
 	double first = fmax(FIRST_STEPS, FIRST_NS / (double)MAX(line->period_ns, 1));
@@ -222,8 +259,10 @@ static void take_stint(struct work *work, const struct line *line,
 		messages_take(work->messages, work->stint);
 	else if (work->subject == OF_ROUNDS)
 		rounds_take(work->rounds, work->stint);
-	else
+	else if (work->subject == OF_ALLOCATIONS)
 		allocations_take(&work->allocations, work->stint);
+	else
+		take_calls(work);
 	end_stint(work);
 }
 
@@ -258,6 +297,11 @@ static int begin_stint(struct work *work, const struct errand *errand, uint64_t 
 /* Returns whether there is anything to do now. */
 static bool find_errand(struct work *work, uint64_t now_ns, bool tight, struct errand *ret)
 {
+	if (work->asked.address && work->asked.passes <= work->pass) {
+		work->subject = OF_ASKED;
+		*ret = (struct errand){ work->asked.address, sizeof(uint64_t), .hits = ASKED_HITS };
+		return true;
+	}
 	if (work->is_rank && !work->messages) {
 		work->messages = messages_new(work->image);
 		work->messages_changed = work->messages;
@@ -291,7 +335,7 @@ static bool find_errand(struct work *work, uint64_t now_ns, bool tight, struct e
 
 static bool can_pay(const struct work *work, const struct marker_budget *budget)
 {
-	double advance_ns = work->labelled || work->is_rank ? ADVANCE_NS : 0;
+	double advance_ns = work->labelled || work->is_rank || work->asked.address ? ADVANCE_NS : 0;
 	double part = work->is_rank && work->pass == 0 ? 1 : BUDGET_PART;
 
 	return !budget->in_debt &&

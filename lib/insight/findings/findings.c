@@ -10,6 +10,8 @@ static const struct {
 	{ "memory_growth", find_memory_growth },
 	{ "growing_work", find_growing_work },
 	{ "input_wait", find_input_wait },
+	{ "device_sync", find_device_sync },
+	{ "device_starved", find_device_starved },
 	{ "garbage_collection", find_garbage_collection },
 	{ "interpreter", find_interpreter },
 	{ "denormals", find_denormals },

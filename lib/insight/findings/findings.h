@@ -5,7 +5,7 @@
 
 #include "insight/outline.h"
 
-#define FINDING_KINDS 17
+#define FINDING_KINDS 19
 
 /* The texts may quote names from the log, and `where` points into the run. */
 struct finding {

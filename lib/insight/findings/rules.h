@@ -23,6 +23,7 @@ rule find_allocator, find_huge_pages, find_memory_growth;
 rule find_reference_blas, find_scalar_multiply, find_interpreter, find_garbage_collection;
 rule find_denormals, find_growing_work;
 rule find_hang, find_input_wait;
+rule find_device_sync, find_device_starved;
 
 /* Its usage is zeros without a loop, and NaN without accounting: neither passes a threshold. */
 static inline const struct blend *mean_step(const struct study *study)

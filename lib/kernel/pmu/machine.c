@@ -16,13 +16,6 @@
 /* In cycles, and the same as perf's: it passes over the L1 and L2 hits, which are most loads. */
 #define LOAD_LATENCY_MIN 30
 
-static uint64_t read_number(int pmu_fd, const char *path)
-{
-	char text[32];
-
-	return file_read_text(pmu_fd, path, text, sizeof(text)) > 0 ? strtoull(text, NULL, 0) : 0;
-}
-
 static bool set_term(int pmu_fd, const char *term, uint64_t value, struct encoding *encoding)
 {
 	char path[NAME_MAX], format[128], *next;
@@ -67,10 +60,10 @@ static struct encoding read_event(int pmu_fd, uint32_t type, const char *path)
 
 static struct core_pmu read_core(int pmu_fd)
 {
-	uint32_t type = read_number(pmu_fd, "type");
+	uint32_t type = file_read_number(pmu_fd, "type", 0);
 	struct core_pmu core = {
 		.type = type,
-		.branch_stack = read_number(pmu_fd, "caps/branches") > 0,
+		.branch_stack = file_read_number(pmu_fd, "caps/branches", 0) > 0,
 		.brs = read_event(pmu_fd, type, "events/branch-brs"),
 		.loads = read_event(pmu_fd, type, "events/mem-loads"),
 		.loads_aux = read_event(pmu_fd, type, "events/mem-loads-aux"),
@@ -84,8 +77,8 @@ static struct core_pmu read_core(int pmu_fd)
 static void read_pmu(int pmu_fd, const char *name, struct pmu_machine *machine)
 {
 	if (streq(name, "ibs_op")) {
-		machine->ibs =
-			(struct encoding){ .known = true, .type = read_number(pmu_fd, "type") };
+		machine->ibs = (struct encoding){ .known = true,
+			                          .type = file_read_number(pmu_fd, "type", 0) };
 		machine->ibs_filtered = machine->ibs;
 		machine->ibs_filtered.known = set_term(pmu_fd, "swfilt", 1, &machine->ibs_filtered);
 	} else if (streq(name, "cpu") || faccessat(pmu_fd, "cpus", F_OK, 0) == 0) {

@@ -95,12 +95,13 @@ static struct record record_of(const struct wire_header *header, enum record_typ
 	};
 }
 
-static void give_totals(const struct wire_header *header, const struct record_sink *sink)
+static void give_totals(const struct wire_header *header, bool has_thread,
+                        const struct record_sink *sink)
 {
 	struct record record = record_of(header, RECORD_USAGE);
 
 	record.usage = (struct record_usage){
-		.has_thread = true,
+		.has_thread = has_thread,
 		.user_ns = header->user_ns,
 		.system_ns = header->system_ns,
 		.runqueue_ns = header->runqueue_ns,
@@ -131,7 +132,7 @@ static void give_sample(const struct wire_sample *wire, const struct record_sink
 		.stack_size = wire->stack_size,
 		.chain = wire->has_chain ? (const struct chain *)wire->copies : NULL,
 	};
-	give_totals(&wire->header, sink);
+	give_totals(&wire->header, true, sink);
 	sink->take(sink->context, &record);
 }
 
@@ -141,7 +142,7 @@ static void give_wait(const struct wire_wait *wire, const struct record_sink *si
 
 	record.wait = (struct record_wait){ wire->blocked_ns, wire->runqueue_ns };
 	sink->take(sink->context, &record);
-	give_totals(&wire->header, sink);
+	give_totals(&wire->header, true, sink);
 }
 
 static void give_task(const struct wire_task *wire, enum record_type type,
@@ -153,11 +154,11 @@ static void give_task(const struct wire_task *wire, enum record_type type,
 	if (type == RECORD_EXIT) {
 		record.task.has_ending = wire->wait_status >= 0;
 		record.task.ending = ending_of(wire->wait_status, wire->oom_victim);
-		give_totals(&wire->header, sink);
+		give_totals(&wire->header, !wire->by_other, sink);
 	}
 	sink->take(sink->context, &record);
 	if (type != RECORD_EXIT)
-		give_totals(&wire->header, sink);
+		give_totals(&wire->header, true, sink);
 }
 
 static void give_read(const struct wire_read *wire, const struct record_sink *sink)

@@ -13,6 +13,7 @@
 #include "source/live/live.h"
 #include "source/live/census.h"
 #include "source/live/cores.h"
+#include "source/live/devices.h"
 #include "source/live/feed.h"
 #include "source/live/probation.h"
 #include "source/live/tree.h"
@@ -69,6 +70,7 @@ struct live {
 	struct breakpoints breakpoints;
 	struct tree tree;
 	struct cores cores;
+	struct devices devices;
 	struct probation probation;
 	int timer_fd;
 	uint64_t start_ns;
@@ -203,6 +205,7 @@ int live_new(struct handle_provider *provider, pid_t pid, bool held, struct live
 	r = open_sources(live, error);
 	if (r < 0)
 		return r;
+	devices_init(&live->devices, &live->intake);
 	draw_period(live);
 	live->start_ns = clock_ns(CLOCK_MONOTONIC);
 	r = tree_attach(&live->tree, pid, held, live->start_ns);
@@ -217,6 +220,7 @@ void live_release(struct live *live)
 	breakpoints_done(&live->breakpoints);
 	samplers_done(&live->samplers);
 	clocks_done(&live->clocks);
+	devices_done(&live->devices);
 	tree_done(&live->tree);
 }
 
@@ -257,6 +261,8 @@ void live_inspect(struct live *live, pid_t pid, enum inspection inspection)
 
 	if (inspection == INSPECT_THREADS)
 		live->census_due = true;
+	else if (inspection == INSPECT_DEVICES)
+		devices_add(&live->devices, pid);
 	else if (member)
 		member->meter.surveys = true;
 }
@@ -463,6 +469,7 @@ uint64_t live_drain(struct live *live, const struct record_sink *sink)
 		read_meters(live, now_ns);
 	if (now_ns >= live->next_footprint_ns)
 		read_footprints(live, now_ns);
+	devices_read(&live->devices, now_ns);
 	if (bpf)
 		collect_bpf(live, now_ns);
 

@@ -408,21 +408,24 @@ static bool sampler_replace(struct samplers *samplers, struct sampler *sampler, 
 	return sampler_open(samplers, sampler, wants) == 0;
 }
 
-int samplers_change_plan(struct samplers *samplers)
+void samplers_change_plan(struct samplers *samplers)
 {
 	CLEANUP(pids_done) struct pids lost = { 0 };
-	int r = take_plan(samplers);
+	bool planned = take_plan(samplers) == 0;
 
 	samplers->stacks &= samplers->sampling;
 	MAP_FOREACH(struct sampler, sampler, &samplers->by_tid) {
 		uint32_t wants = sampler->wants & SAMPLER_SWITCHES;
 
-		if (sampler_reopen(samplers, sampler, wants))
+		if (planned && sampler_reopen(samplers, sampler, wants))
 			continue;
 		sampler_collect(samplers, sampler);
 		if (sampler_has_hung_up(sampler)) {
 			sampler->ring.outlived = true;
 			pids_add(&samplers->outlived, sampler->tid);
+		} else if (!planned) {
+			sampler_close(samplers, sampler);
+			pids_add(&lost, sampler->tid);
 		} else if (!sampler_replace(samplers, sampler, wants)) {
 			pids_add(&lost, sampler->tid);
 		}
@@ -430,7 +433,6 @@ int samplers_change_plan(struct samplers *samplers)
 	FOREACH(tid, lost.items, lost.count)
 		map_remove(&samplers->by_tid, *tid);
 	samplers->intake->queue.n_lost += lost.count;
-	return r;
 }
 
 static void sampler_tend(struct samplers *samplers, struct sampler *sampler, uint64_t now_ns)

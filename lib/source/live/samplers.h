@@ -45,7 +45,7 @@ pid_t samplers_next_outlived(struct samplers *samplers);
 
 /* Opens every thread's events anew, by the plan as it is now. One that has hung up is outlived.
  */
-int samplers_change_plan(struct samplers *samplers);
+void samplers_change_plan(struct samplers *samplers);
 
 void samplers_set_period(struct samplers *samplers, uint64_t period_ns);
 

@@ -1,4 +1,5 @@
 unit_tests += {
+  'live-drm': {'sources': files('test-drm.c')},
   'live-parts': {'sources': files('test-parts.c')},
   'live-markers': {'sources': files('rig.c', 'test-markers.c')},
   'live-probation': {'sources': files('rig.c', 'test-probation.c')},

@@ -206,16 +206,32 @@ __noinline int sample_sleep(__u64 place)
 	sample->off_rate = sample->copying = false;
 	sample->cpu_ns = 0;
 	record_submit(&outlet, sample, thread->since_ns, false);
+	for (int i = SLEEP_PLACES - 1; i > 0; i--)
+		outlet.view->sleep_places[i] = outlet.view->sleep_places[i - 1];
+	outlet.view->sleep_places[0] = thread->sleep_sp;
 	return 0;
 }
 
-static void main_thread_sleeps(struct thread *thread)
+static bool is_new_place(const struct view *view, __u32 sp)
 {
+	const struct wire_shared *page = page_of(view->job);
+
+	for (int i = 0; i < SLEEP_PLACES; i++)
+		if (view->sleep_places[i] == sp)
+			return false;
+	return page && page->new_sleeps;
+}
+
+static void main_thread_sleeps(struct thread *thread, struct task_struct *task)
+{
+	bpf_probe_read_kernel(&thread->sleep_sp, sizeof(thread->sleep_sp),
+	                      &((const struct pt_regs *)bpf_task_pt_regs(task))->rsp);
 	for (__u64 place = 0; place < WIRE_JOBS_MAX; place++) {
 		struct view *view = &thread->views[place];
 
 		if (view->job && ++view->sleeps > SLEEP_SAMPLE_AFTER &&
-		    thread->since_ns - view->seen_ns > SLEEP_SAMPLE_INTERVAL_NS)
+		    (thread->since_ns - view->seen_ns > SLEEP_SAMPLE_INTERVAL_NS ||
+		     is_new_place(view, thread->sleep_sp)))
 			sample_sleep(place);
 	}
 }
@@ -228,12 +244,13 @@ static void switch_out(struct task_struct *task, bool preempted)
 		return;
 	thread_run_until(thread, bpf_ktime_get_ns());
 	thread->off_core = true;
+	thread->sleep_sp = 0;
 	thread->woken_ns = preempted || task->__state == TASK_RUNNING ? thread->since_ns : 0;
 	if (thread->run_ns - thread->settled_ns >= SETTLE_AFTER_NS)
 		thread_settle(thread, task);
 	if (thread->woken_ns == 0 && thread->tid == thread->pid &&
 	    !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-		main_thread_sleeps(thread);
+		main_thread_sleeps(thread, task);
 }
 
 static void report_wait(struct thread *thread, const struct wire_process *process, __u64 place,
@@ -251,6 +268,7 @@ static void report_wait(struct thread *thread, const struct wire_process *proces
 		return;
 	wait->blocked_ns = off_ns - runqueue_ns;
 	wait->runqueue_ns = runqueue_ns;
+	wait->sp = thread->sleep_sp;
 	record_submit(&outlet, wait, thread->since_ns, false);
 }
 

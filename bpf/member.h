@@ -38,12 +38,15 @@ struct counts {
 };
 
 /* What one job has been told of a thread. */
+#define SLEEP_PLACES 4
+
 struct view {
 	__u32 job;
 	__u32 off_rate_score;
 	__u64 sampled_ns; /* run_ns at the latest sample */
 	__u64 seen_ns;    /* when that was, or that of a sleep */
 	__u32 sleeps;
+	__u32 sleep_places[SLEEP_PLACES]; /* the stack pointers of the latest that were sampled */
 	struct ration waits;
 	struct run {
 		__u64 file;
@@ -61,6 +64,7 @@ struct thread {
 	__s32 tid;
 	__u64 since_ns; /* its time is accounted for up to here */
 	__u64 woken_ns; /* off a core: since when it could run, or 0 */
+	__u64 sleep_sp;
 	__u64 run_ns;
 	__u64 runqueue_ns;
 

@@ -31,6 +31,7 @@ static inline __u32 wire_guide_place(__s32 pid, __u32 probe)
 struct wire_shared {
 	__u64 period_ns;  /* from the reader: what the timers should be set to */
 	__u64 stacks;     /* from the reader: whether samples carry a copy of the stack */
+	__u64 new_sleeps; /* from the reader: whether a sleep in a new place is always sampled */
 	__u64 dropped;    /* records that found no room, and tasks that could not be followed */
 	__u64 dropped_ns; /* the first such time since the reader set this to 0 */
 
@@ -103,6 +104,7 @@ struct wire_wait {
 	struct wire_header header;
 	__u64 blocked_ns;
 	__u64 runqueue_ns;
+	__u64 sp; /* of a main thread that slept */
 };
 
 struct wire_task {

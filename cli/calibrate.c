@@ -116,6 +116,7 @@ int command_calibrate(const struct cli *cli, int argc, char **argv)
 	if (optind < argc)
 		return cli_usage("calibrate", "it takes no arguments; name a file with -o");
 	if (network && streq(path, "-"))
-		return cli_usage("calibrate", "--network needs a file to add to, not standard output");
+		return cli_usage("calibrate",
+		                 "--network needs a file to add to, not standard output");
 	return calibrate(&own, path, network);
 }

@@ -349,7 +349,8 @@ int command_model(const struct cli *cli, int argc, char **argv)
 	if (network_requested(&request.network))
 		return network_model(&own, &request.network, request.machine,
 		                     optind < argc || request.n_predict > 0 || request.n_use > 0 ||
-		                             request.extrap || request.mixed || request.next || request.measured_on);
+		                             request.extrap || request.mixed || request.next ||
+		                             request.measured_on);
 	if (optind == argc)
 		return cli_usage("model", "the logs of several runs are needed");
 	if (request.next && request.n_predict == 0)

@@ -22,14 +22,13 @@
 	(a) do(b) do(c) do(d) do(e) do(f) do(g) do(h)
 #define KERNEL_LINE_WORDS 8
 
-#define KERNEL_SCALAR_FLOPS 16
 #define KERNEL_SCALAR(x) \
-	x *= 0.999;      \
+	(x) *= 0.999;    \
 	KERNEL_KEEP(x);  \
-	x += 0.001;      \
+	(x) += 0.001;    \
 	KERNEL_KEEP(x);
 
-__attribute__((noinline, unused)) static double kernel_scalar(uint64_t rounds)
+__attribute__((noinline)) static double kernel_scalar(uint64_t rounds)
 {
 	double a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8;
 
@@ -41,10 +40,9 @@ __attribute__((noinline, unused)) static double kernel_scalar(uint64_t rounds)
 
 typedef double kernel_vector_t __attribute__((vector_size(64)));
 
-#define KERNEL_VECTOR_FLOPS 128
-#define KERNEL_VECTOR(x) x = x * 0.999 + 0.001;
+#define KERNEL_VECTOR(x) (x) = 0.999 * (x) + 0.001;
 
-KERNEL_WIDEST __attribute__((unused)) static double kernel_vector(uint64_t rounds)
+KERNEL_WIDEST static double kernel_vector(uint64_t rounds)
 {
 	kernel_vector_t a = { 2, 3, 4, 5, 6, 7, 8, 9 }, b = a + a, c = b + a, d = c + a;
 	kernel_vector_t e = d + a, f = e + a, g = f + a, h = g + a;
@@ -60,7 +58,7 @@ KERNEL_WIDEST __attribute__((unused)) static double kernel_vector(uint64_t round
 }
 
 /* Reads a word of each line, and writes to one line in four. `n` counts words, in steps of 32. */
-__attribute__((noinline, unused)) static void kernel_sweep(volatile uint64_t *words, size_t n)
+__attribute__((noinline)) static void kernel_sweep(volatile uint64_t *words, size_t n)
 {
 	for (size_t i = 0; i < n; i += 32)
 		words[i] += words[i + 8] + words[i + 16] + words[i + 24];

@@ -4,6 +4,10 @@
 #include "insight/forecast/machine.h"
 #include "util/error.h"
 
+/* In one round of the kernels of that name. */
+#define KERNEL_SCALAR_FLOPS 16
+#define KERNEL_VECTOR_FLOPS 128
+
 /* All but the figures for messages, in about ten seconds. */
 int machine_measure(struct machine *ret, struct error *error);
 

@@ -11,7 +11,7 @@
 #include "skeleton/plan.h"
 #include "insight/traffic.h"
 #include "insight/workload.h"
-#include "machine/kernels.h"
+#include "machine/measure.h"
 #include "util/array.h"
 #include "util/clock.h"
 #include <errno.h>

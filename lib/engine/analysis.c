@@ -382,7 +382,7 @@ void analysis_record(struct analysis *analysis, const struct record *record)
 		return;
 	}
 
-	device_record(analysis->device, record);
+	device_record(analysis->device, record, detectors_leader(analysis->detectors));
 	if (record->type == RECORD_DEVICE || work_record(analysis->work, record))
 		return;
 

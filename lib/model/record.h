@@ -151,6 +151,7 @@ struct record_mark {
 struct record_wait {
 	uint64_t blocked_ns;
 	uint64_t runqueue_ns;
+	uint64_t sp; /* where it slept, or 0 */
 };
 
 /* Totals at the record's time, from any fixed origin. */

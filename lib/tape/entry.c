@@ -221,6 +221,7 @@ static void code_wait(struct entry_coder *coder, struct record_wait *wait)
 {
 	NUMBER(1, wait->blocked_ns);
 	NUMBER(2, wait->runqueue_ns);
+	NUMBER(3, wait->sp);
 }
 
 static void code_usage(struct entry_coder *coder, struct record_usage *usage)

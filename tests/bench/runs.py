@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-PHASECTL = Path(os.environ.get("PHASED_BUILD", HERE.parents[1] / "build")).resolve() / "cli/phasectl"
+BUILD = Path(os.environ.get("PHASED_BUILD", HERE.parents[1] / "build")).resolve()
+PHASECTL = BUILD / "cli/phasectl"
 MPIRUN = "mpirun --allow-run-as-root --mca oob_tcp_if_include lo -n 2"
 SHARED_MEMORY = f"{MPIRUN} --mca btl self,vader"
 
@@ -23,8 +24,8 @@ def record(workload: str, log: Path, *options: str, **settings: object) -> Path:
     if not log.exists():
         with tempfile.TemporaryDirectory() as scratch:
             subprocess.run([PHASECTL, "run", "-q", "-o", log.resolve(), *options, "--",
-                            HERE / "workloads" / workload], cwd=scratch, env=environment, check=True,
-                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                            HERE / "workloads" / workload], cwd=scratch, env=environment,
+                           check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return log
 
 

@@ -8,7 +8,8 @@ LAUNCHERS = {
     "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
                 "--mca", "btl", "self,vader", "--mca", "oob_tcp_if_include", "lo",
                 "--mca", "mpi_yield_when_idle", "1", "-n"],
-    "mpich": ["mpirun.mpich", "-launcher", "fork", "-hosts", "127.0.0.1", "-genv", "UCX_TLS", "self,sm", "-n"],
+    "mpich": ["mpirun.mpich", "-launcher", "fork", "-hosts", "127.0.0.1",
+              "-genv", "UCX_TLS", "self,sm", "-n"],
 }
 
 

@@ -23,8 +23,9 @@ def opencl(spawn, tmp_path, monkeypatch):
         pytest.skip("pyopencl or an OpenCL platform is missing")
 
     def start(mode):
-        spawn(PHASECTL, "run", "-q", *AMPLE, "--marker", "queued.py:" + str(line_of('if mode == "starved"')),
-              "-o", tmp_path / "log", "--", SYSTEM, TARGETS / "queued.py", mode, 10**6)
+        marker = "queued.py:" + str(line_of('if mode == "starved":'))
+        spawn(PHASECTL, "run", "-q", *AMPLE, "--marker", marker, "-o", tmp_path / "log",
+              "--", SYSTEM, TARGETS / "queued.py", mode, 10**6)
         return tmp_path / "log"
 
     return start
@@ -59,9 +60,11 @@ def test_the_waits_of_a_step_are_counted(opencl):
 def test_spinning_for_a_device_is_no_work(target, spawn, tmp_path):
     log = tmp_path / "log"
     spawn(PHASECTL, "run", "-q", *AMPLE, "-o", log, "--", target("cuda"))
-    program = wait_for(lambda: len(read_events(log, "iteration")) > 150 and program_of(log), "steps")
+    program = wait_for(lambda: len(read_events(log, "iteration")) > 150 and program_of(log),
+                       "steps")
     usage = program["usage"]
-    assert usage["device_ns"] / (usage["user_ns"] + usage["system_ns"]) == pytest.approx(0.75, abs=0.2)
+    on_core_ns = usage["user_ns"] + usage["system_ns"]
+    assert usage["device_ns"] / on_core_ns == pytest.approx(0.75, abs=0.2)
     assert program["device"]["busy"] is None and "does not say" in program["device"]["reason"]
     assert not {finding["finding"] for finding in program["findings"]} & {"hang", "device_starved"}
 
@@ -89,7 +92,8 @@ def test_nvml_gives_use_and_memory(on_nvidia, spawn, tmp_path):
 
 @pytest.mark.parametrize("fault, words", [("fail", "NVML fails"), ("crash", "NVML fails"),
                                           ("hang", "does not answer")])
-def test_a_broken_driver_costs_only_its_readings(fault, words, on_nvidia, spawn, tmp_path, monkeypatch):
+def test_a_broken_driver_costs_only_its_readings(fault, words, on_nvidia, spawn, tmp_path,
+                                                 monkeypatch):
     log = tmp_path / "log"
     monkeypatch.setenv("NVML_FAULT", fault)
     spawn(PHASECTL, "run", "-q", *AMPLE, "-o", log, "--", *on_nvidia)
@@ -102,7 +106,6 @@ def test_the_daemon_loads_no_driver(on_nvidia, spawn, daemon):
     job = spawn(*on_nvidia)
     wait_for(lambda: os.readlink(f"/proc/{job.pid}/exe").endswith("cuda"), "the exec")
     assert phasectl("attach", job.pid).returncode == 0
-    wait_for(lambda: "phasectl run" in ((program_of(job.pid) or {}).get("device", {}).get("reason") or ""),
-             "the reason")
+    wait_for(lambda: "phasectl run" in str((program_of(job.pid) or {}).get("device")), "the reason")
     with open(f"/proc/{daemon.pid}/maps") as maps:
         assert "nvidia" not in maps.read()

@@ -1,4 +1,4 @@
-"""Machine files, models that price counts, and skeletons. The logs are written, so truth is known."""
+"""Machine files, models that price counts, and skeletons, on logs whose truth is known."""
 import json
 import math
 import subprocess
@@ -33,7 +33,8 @@ def changed(path, **keys):
 def sends(peers, size, calls=1):
     return {"function": "MPI_Sendrecv", "pattern": "send", "steps": 9, "exact": True,
             "calls": calls * len(peers), "bytes": size * len(peers),
-            "peers": [{"rank": peer, "world": True, "calls": calls, "bytes": size} for peer in peers]}
+            "peers": [{"rank": peer, "world": True, "calls": calls, "bytes": size}
+                      for peer in peers]}
 
 
 def solver(folder, n, ranks=1, rank=0, block=0, functions=None, noise=1.0):
@@ -147,7 +148,7 @@ def test_calibrate_under_mpirun(kind, tmp_path, monkeypatch):
 
 
 def test_calibrate_keeps_what_it_did_not_measure(tmp_path):
-    cpu = json.loads(phasectl("run", "-q", "-o", "/dev/stdout", "true").stdout.split("\n")[0])["cpu"]
+    cpu = json.loads(phasectl("calibrate", "-o", "-").stdout)["cpu"]
     path = changed(tmp_path / "machine", cpu=cpu, cores=-1)
     assert phasectl("calibrate", "-o", path).returncode == 0
     machine = json.loads(path.read_text())
@@ -166,8 +167,8 @@ def test_a_skeleton_holds_nothing_of_its_job_and_runs(tmp_path):
     source = tmp_path / "skeleton.c"
     assert phasectl("skeleton", *HERE, solver(tmp_path, 30), "-o", source).returncode == 0
     assert not any(word in source.read_text() for word in ("secret", "solver", "node", "forces"))
-    subprocess.run(["cc", "-O2", "-Wall", "-Wextra", "-Werror", "-o", tmp_path / "skeleton", source],
-                   check=True)
+    subprocess.run(["cc", "-O2", "-Wall", "-Wextra", "-Werror", "-o", tmp_path / "skeleton",
+                    source], check=True)
     assert int(subprocess.check_output([tmp_path / "skeleton"]).splitlines()[-1]) > 0
     rounds, _, swept = map(float, source.read_text().split("[RANKS] = {\n")[1].split(",")[1:4])
     assert rounds * 16 / 4 + swept / 100 == pytest.approx(104 * 30**3, rel=0.001)
@@ -176,7 +177,8 @@ def test_a_skeleton_holds_nothing_of_its_job_and_runs(tmp_path):
 @pytest.mark.parametrize("kind", mpi.LAUNCHERS)
 def test_a_skeleton_passes_its_job_s_messages(kind, tmp_path):
     collectives = [{"function": "MPI_X", "pattern": pattern, "steps": 9, "calls": 0.7, "bytes": 70}
-                   for pattern in ("barrier", "broadcast", "reduce", "allreduce", "gather", "alltoall")]
+                   for pattern in ("barrier", "broadcast", "reduce", "allreduce", "gather",
+                                   "alltoall")]
     logs = [solver(tmp_path, 60, 3, rank, functions=[sends(peers, 99000, 1.3), *collectives])
             for rank, peers in enumerate([[1, 2], [1], [0]])]
     assert phasectl("skeleton", *HERE, *logs, "-o", tmp_path / "s.c").returncode == 0

@@ -60,7 +60,8 @@ def test_the_main_thread_keeps_its_own_times_when_another_ends_last(tmp_path):
               "    ctypes.CDLL(None)._exit(0)\n"
               "threading.Thread(target=work).start()\n"
               "ctypes.CDLL(None).pthread_exit(None)")
-    assert phasectl("run", "-q", "-o", tmp_path / "log", "--", sys.executable, "-c", script).returncode == 0
+    run = phasectl("run", "-q", "-o", tmp_path / "log", "--", sys.executable, "-c", script)
+    assert run.returncode == 0
     summary = read_events(tmp_path / "log", "summary")[-1]
     assert all(thread["work_ns"] < 0.8e9 for thread in summary["threads"]
                if thread["tid"] == summary["pid"])

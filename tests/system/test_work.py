@@ -95,7 +95,8 @@ def test_messages_are_counted_with_their_bytes_and_peers(kind, source, arguments
     assert {name: (each["calls"], each["bytes"]) for name, each in functions.items()} == {
         "MPI_Send": (3, 16000), "MPI_Irecv": (2, 16000), "MPI_Wait": (2, 0),
         "MPI_Sendrecv": (0.25, 30), "MPI_Allreduce": (1, 24)}
-    assert functions["MPI_Send"]["peers"] == [{"rank": 1, "world": True, "calls": 2, "bytes": 16000}]
+    assert functions["MPI_Send"]["peers"] == [
+        {"rank": 1, "world": True, "calls": 2, "bytes": 16000}]
     assert functions["MPI_Sendrecv"]["peers"][0]["world"]
 
 

@@ -3,9 +3,8 @@
 /*
  * A thread waits for its device by spinning or by sleeping within the device's runtime. Accounting
  * says how long a step spun and slept; stacks say which share of each was the device's. For
- * spinning those are the samples. For sleep they are looks, which come at any moment alike. A stack
- * taken as a sleep begins is more often that of the sleep after a long one, so those only stand in
- * until then.
+ * spinning those are the samples. For sleep, BPF gives each wait's stack pointer, and one stack for
+ * each such place. Without that they are looks, which come at any moment alike, but seldom.
  */
 
 #include "analysis/health/device.h"
@@ -18,9 +17,11 @@
 #define SPINS_KEPT 0.99
 #define SLEEPS_KEPT 0.97
 
-/* All sleeps together count for so many looks. */
-#define SLEEPS_WEIGHT 1.0
+/* Waits in known places stand for all, if they are this much of them. */
+#define KNOWN_SHARE_MIN 0.5
 
+#define PLACES_KNOWN_MAX 256
+#define WAITS_KEPT 128
 #define SITES_MAX 4
 #define THREADS_MAX 4096
 
@@ -46,10 +47,16 @@ struct site {
 struct device {
 	struct image *image;
 	struct share spins;
-	struct share sleeps; /* in nanoseconds */
 	struct share looks;
-	pid_t sleeper; /* whose sleep has just begun */
-	bool sleeps_for_device;
+	struct map places;   /* a sleep's stack pointer -> whether it is for the device */
+	struct share known;  /* the waits in those, in nanoseconds */
+	struct share sleeps; /* and of these, the device's */
+	struct wait {
+		uint64_t end_ns;
+		uint64_t blocked_ns;
+		bool for_device;
+	} waits[WAITS_KEPT];
+	size_t n_waits;
 	struct site sites[SITES_MAX];
 
 	struct map threads; /* the runtime's own -> whether it has run a kernel */
@@ -78,15 +85,18 @@ struct device *device_new(struct image *image)
 
 	if (device) {
 		device->image = image;
-		device->threads = MAP_OF(bool);
+		device->threads = device->places = MAP_OF(bool);
 	}
 	return device;
 }
 
 void device_free(struct device *device)
 {
-	if (device)
-		map_done(&device->threads);
+	if (!device)
+		return;
+
+	map_done(&device->threads);
+	map_done(&device->places);
 	free(device);
 }
 
@@ -146,6 +156,17 @@ static void count_stack(struct device *device, const struct stack *stack,
 	           entry);
 }
 
+static void learn_place(struct device *device, uint64_t sp, bool for_device)
+{
+	bool *known;
+
+	if (device->places.count == PLACES_KNOWN_MAX)
+		map_clear(&device->places);
+	known = sp ? map_ensure(&device->places, sp) : NULL;
+	if (known)
+		*known = for_device;
+}
+
 void device_sample(struct device *device, const struct sample *sample, const struct stack *stack,
                    pid_t leader)
 {
@@ -157,26 +178,36 @@ void device_sample(struct device *device, const struct sample *sample, const str
 	call = device_call_of(stack->frames, stack->depth, stack->complete);
 	if (call.own_thread && device->threads.count < THREADS_MAX)
 		map_ensure(&device->threads, sample->tid);
+	if (sample->asleep && stack->depth > 1)
+		learn_place(device, stack->frames->sp, call.entry);
 	if (sample->tid != leader)
 		return;
 
-	if (sample->asleep) {
-		device->sleeper = leader;
-		device->sleeps_for_device = call.entry;
-	} else if (sample->spinning) {
+	if (sample->spinning && !sample->asleep)
 		share_add(&device->spins, SPINS_KEPT, 1, sample->for_device);
-	}
 	if (call.entry && (sample->asleep || sample->for_device))
 		count_stack(device, stack, call.entry);
 }
 
-void device_record(struct device *device, const struct record *record)
+static void take_wait(struct device *device, const struct record *record)
 {
-	if (device && record->type == RECORD_WAIT && record->tid == device->sleeper) {
-		share_add(&device->sleeps, SLEEPS_KEPT, (double)record->wait.blocked_ns,
-		          device->sleeps_for_device);
-		device->sleeper = 0;
-	}
+	const bool *for_device = map_find(&device->places, record->wait.sp);
+	uint64_t blocked_ns = record->wait.blocked_ns;
+
+	share_add(&device->known, SLEEPS_KEPT, (double)blocked_ns, for_device);
+	if (!for_device)
+		return;
+
+	share_add(&device->sleeps, SLEEPS_KEPT, (double)blocked_ns, *for_device);
+	device->waits[device->n_waits++ % WAITS_KEPT] =
+		(struct wait){ record->time_ns, blocked_ns, *for_device };
+}
+
+void device_record(struct device *device, const struct record *record, pid_t leader)
+{
+	if (device && record->type == RECORD_WAIT && record->tid == leader &&
+	    record->wait.blocked_ns > 0)
+		take_wait(device, record);
 	if (!device || record->type != RECORD_DEVICE)
 		return;
 
@@ -196,21 +227,30 @@ void device_look(struct device *device, const struct sighting *leader)
 		return;
 
 	call = device_call_of(leader->frames, leader->depth, leader->complete);
+	learn_place(device, leader->frames->sp, call.entry);
 	share_add(&device->looks, SLEEPS_KEPT, 1, call.entry);
 	if (call.entry)
 		count_site(device, leader, call.entry);
 }
 
-static double blocked_share(const struct device *device)
+/* By the step's own waits, where those account for most of its sleep. */
+static double blocked_share(const struct device *device, const struct step *step, double blocked_ns)
 {
-	double weight = device->sleeps.all > 0 ? SLEEPS_WEIGHT : 0;
+	struct share own = { 0 };
 
-	return share_of((struct share){ device->looks.part + weight * share_of(device->sleeps),
-	                                device->looks.all + weight });
+	if (share_of(device->known) < KNOWN_SHARE_MIN)
+		return share_of(device->looks);
+
+	FOREACH(wait, device->waits, MIN(device->n_waits, WAITS_KEPT))
+		if (wait->end_ns > step->start_ns && wait->end_ns <= step->end_ns)
+			share_add(&own, 1, (double)wait->blocked_ns, wait->for_device);
+	return share_of(step->exact && own.all > 0.9 * blocked_ns ? own : device->sleeps);
 }
 
 void device_step(struct device *device, const struct step *step, struct event_usage *usage)
 {
+	double blocked_ns;
+
 	if (!device)
 		return;
 
@@ -232,11 +272,12 @@ void device_step(struct device *device, const struct step *step, struct event_us
 		device->kernels_ns += sample->weight_ns;
 	}
 
-	if (usage)
-		usage->device_ns =
-			(uint64_t)(share_of(device->spins) * (double)usage->spin_ns +
-		                   blocked_share(device) *
-		                           (double)less_by(usage->blocked_ns, usage->stopped_ns));
+	if (!usage)
+		return;
+
+	blocked_ns = (double)less_by(usage->blocked_ns, usage->stopped_ns);
+	usage->device_ns = (uint64_t)(share_of(device->spins) * (double)usage->spin_ns +
+	                              blocked_share(device, step, blocked_ns) * blocked_ns);
 }
 
 static const struct site *heaviest_site(const struct device *device)

@@ -19,7 +19,7 @@ void device_sample(struct device *device, const struct sample *sample, const str
                    pid_t leader);
 
 /* Takes WAIT and DEVICE. */
-void device_record(struct device *device, const struct record *record);
+void device_record(struct device *device, const struct record *record, pid_t leader);
 
 /* The leading thread, at a moment that has nothing to do with what it does. */
 void device_look(struct device *device, const struct sighting *leader);

@@ -186,7 +186,8 @@ void messages_emit(const struct messages *messages, uint64_t loop, size_t cycle,
 	struct event_mpi_function functions[MPI_FUNCTIONS_MAX];
 	struct event event = {
 		.type = EVENT_MESSAGES,
-		.messages = { loop, messages->n_tallies > 0, what_is_missing(messages), functions },
+		.messages = { loop, messages->n_tallies > 0, what_is_missing(messages),
+		              .functions = functions },
 	};
 
 	FOREACH(tally, messages->tallies, messages->n_tallies) {

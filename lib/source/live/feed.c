@@ -140,7 +140,7 @@ static void give_wait(const struct wire_wait *wire, const struct record_sink *si
 {
 	struct record record = record_of(&wire->header, RECORD_WAIT);
 
-	record.wait = (struct record_wait){ wire->blocked_ns, wire->runqueue_ns };
+	record.wait = (struct record_wait){ wire->blocked_ns, wire->runqueue_ns, wire->sp };
 	sink->take(sink->context, &record);
 	give_totals(&wire->header, true, sink);
 }

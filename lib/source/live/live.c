@@ -259,12 +259,15 @@ void live_inspect(struct live *live, pid_t pid, enum inspection inspection)
 {
 	struct member *member = map_find(&live->tree.members, pid);
 
-	if (inspection == INSPECT_THREADS)
+	if (inspection == INSPECT_THREADS) {
 		live->census_due = true;
-	else if (inspection == INSPECT_DEVICES)
+	} else if (inspection == INSPECT_DEVICES) {
 		devices_add(&live->devices, pid);
-	else if (member)
+		if (live->feed.shared)
+			live->feed.shared->new_sleeps = true;
+	} else if (member) {
 		member->meter.surveys = true;
+	}
 }
 
 void live_guide(struct live *live, pid_t pid, const struct chain_guide *guide)

@@ -1,19 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "engine/analysis.h"
-#include "analysis/account/account.h"
-#include "analysis/account/tally.h"
-#include "analysis/apply/apply.h"
-#include "analysis/health/device.h"
-#include "analysis/health/exertion.h"
-#include "analysis/health/stall.h"
-#include "analysis/health/supply.h"
-#include "analysis/memory/origins.h"
-#include "analysis/memory/survey.h"
-#include "analysis/phase/calls.h"
-#include "analysis/phase/hotspots.h"
-#include "analysis/work/work.h"
-#include "engine/backlog.h"
-#include "engine/course.h"
+#include "engine/state.h"
 #include "util/clock.h"
 #include "util/hash.h"
 #include <math.h>
@@ -24,17 +10,9 @@
 /* A process without a sample for so long asks for nothing. */
 #define IDLE_NS (3 * NS_PER_S)
 
-/* Nor does one with this little of the busiest one's recent CPU time: it only passes things on. */
-#define BYSTANDER_SHARE 0.05
-#define RECENT_NS NS_PER_S
-
 /* Among many, a process is looked at once it has earned that with CPU time, or has waited long. */
 #define CROWD_TICK_CPU_NS (25 * NS_PER_MS)
 #define CROWD_TICK_MAX_NS NS_PER_S
-
-#define STATUS_SEARCHING_NS NS_PER_S
-#define STATUS_TRACKING_NS (2 * NS_PER_S)
-#define PROFILE_PHASES 17 /* all the parts of a step, and its sleep */
 
 /* A new loop's phases and regions are learnt at this rate, for a time and a number of steps. */
 #define FOLD_HZ 600.0
@@ -53,68 +31,6 @@
 
 /* More samples of one step teach nothing new. */
 #define STEP_SAMPLES_MAX 1000
-
-/* A parent whose loop its forks serve does at least this share of what one of them does. */
-#define SERVED_SHARE_MIN 0.005
-
-/* By when a parent has shown whether it has a loop, in the CPU time of its fork. */
-#define FORK_DOUBT_NS (4 * NS_PER_S)
-
-/* A sum of CPU time that decays from `time_ns` on. */
-struct recent {
-	double cpu_ns;
-	uint64_t time_ns;
-};
-
-struct analysis {
-	struct job_context *job;
-	pid_t pid;
-	pid_t ppid;
-	struct image *image;
-	struct event_sink sink;
-
-	struct backlog backlog;
-	struct reads reads;
-	struct origins origins;
-	struct detectors *detectors;
-	struct reporter reporter;
-	struct course *course;  /* of the latest step */
-	struct course *resting; /* of the loop that takes turns with its, or NULL */
-	const struct course *applied;
-	struct account *account;
-	struct tally *tally; /* NULL without counters */
-	struct stall *stall;
-	struct supply *supply; /* NULL until it is needed */
-	struct device *device; /* likewise */
-	struct exertion exertion;
-	struct apply *apply;
-	struct work *work; /* NULL where no marker can be set */
-	struct hindrances hindrances;
-	struct hotspots hotspots;
-	struct calls calls;
-	struct residents residents;
-	bool surveyed; /* since those came */
-
-	uint64_t command;        /* a hash */
-	pid_t forked_from;       /* 0 after an exec */
-	uint64_t parent_samples; /* when it was forked */
-	uint64_t n_samples;
-	uint64_t cpu_ns;
-	uint64_t collector_ns;
-	uint64_t last_sample_ns;
-	uint64_t subnormal_ns; /* when the first such operand was seen */
-	struct recent recent;  /* with that of its forks */
-	bool bystander;        /* and without a loop */
-	bool had_loop;         /* at the last tick */
-	struct demand demand;
-	uint64_t steps_heard;
-	uint64_t steps_at_once; /* of late: a count that is read tells of several */
-	uint64_t ticked_ns;
-	uint64_t unticked_cpu_ns;
-	uint64_t next_status_ns;
-	enum activity activity;
-	enum activity reported;
-};
 
 static void forward_event(void *context, struct event *event)
 {
@@ -212,29 +128,6 @@ pid_t analysis_forked_from(const struct analysis *analysis)
 	return analysis->forked_from;
 }
 
-static double recent_cpu_ns(const struct recent *recent, uint64_t now_ns)
-{
-	return recent->cpu_ns / (1 + (double)less_by(now_ns, recent->time_ns) / RECENT_NS);
-}
-
-void analysis_credit(struct analysis *analysis, const struct sample *sample)
-{
-	analysis->recent = (struct recent){
-		recent_cpu_ns(&analysis->recent, sample->time_ns) + sample->weight_ns,
-		sample->time_ns,
-	};
-}
-
-void analysis_raise_busiest(const struct analysis *analysis, uint64_t now_ns,
-                            struct busiest *busiest)
-{
-	double cpu_ns = recent_cpu_ns(&analysis->recent, now_ns);
-
-	busiest->any_ns = fmax(busiest->any_ns, cpu_ns);
-	if (detectors_main(analysis->detectors))
-		busiest->looping_ns = fmax(busiest->looping_ns, cpu_ns);
-}
-
 static void look_for_device(struct analysis *analysis, const struct frame *frames, size_t depth)
 {
 	struct control *control = analysis->job->control;
@@ -294,7 +187,7 @@ void analysis_advised(struct analysis *analysis, const struct advice_result *res
 	apply_result(analysis->apply, result);
 }
 
-static void classify_overdue(struct analysis *analysis, uint64_t before_ns)
+void analysis_classify_overdue(struct analysis *analysis, uint64_t before_ns)
 {
 	struct samples overdue = backlog_overdue(&analysis->backlog, before_ns);
 
@@ -332,7 +225,7 @@ static void close_step(void *context, const struct step *bounds)
 	struct event_usage usage;
 	struct samples samples;
 
-	classify_overdue(analysis, step->start_ns);
+	analysis_classify_overdue(analysis, step->start_ns);
 	if (step->index == 0)
 		calls_forget_lines(&analysis->calls);
 	if (step->takes_turns && step->loop != analysis->course->loop)
@@ -442,62 +335,6 @@ static void demand_for_folding(const struct analysis *analysis, const struct lin
 	demand->rate_hz = fmax(demand->rate_hz, rate_hz);
 }
 
-/* A loader or a pool's worker goes round once for each piece of work that its parent hands out. */
-static bool may_serve(const struct analysis *analysis, const struct analysis *parent)
-{
-	return parent && (double)less_by(parent->n_samples, analysis->parent_samples + 1) >
-	                         SERVED_SHARE_MIN * (double)analysis->n_samples;
-}
-
-/* Why the process's loops would be no steps, or NULL. A launcher has the rhythm of its ranks. */
-static const char *why_no_steps(const struct analysis *analysis, const struct analysis *parent,
-                                double cpu_ns, const struct busiest *busiest)
-{
-	const struct line *line = detectors_main(analysis->detectors);
-
-	if (*analysis->job->options.marker)
-		return NULL;
-	if (may_serve(analysis, parent) && detectors_main(parent->detectors))
-		return "it serves the loop of its parent";
-	if (line && line->told.total == 0 && cpu_ns < BYSTANDER_SHARE * busiest->looping_ns)
-		return "it only keeps time with a busier process";
-	return NULL;
-}
-
-static enum standing standing_of(const struct analysis *analysis, const struct analysis *parent)
-{
-	if (analysis->bystander)
-		return STANDING_BYSTANDER;
-	return parent && analysis->cpu_ns < FORK_DOUBT_NS && !detectors_exhausted(parent->detectors)
-	               ? STANDING_FORK
-	               : STANDING_OWN;
-}
-
-static void tick_detectors(struct analysis *analysis, const struct analysis *parent,
-                           uint64_t now_ns, const struct busiest *busiest,
-                           const struct marker_budget *budget)
-{
-	double cpu_ns = recent_cpu_ns(&analysis->recent, now_ns);
-	const char *refusal = why_no_steps(analysis, parent, cpu_ns, busiest);
-
-	analysis->bystander = !detectors_main(analysis->detectors) &&
-	                      !*analysis->job->options.marker &&
-	                      cpu_ns < BYSTANDER_SHARE * busiest->any_ns;
-	if (refusal) {
-		detectors_suspend(analysis->detectors, refusal, now_ns);
-		stall_loop_void(analysis->stall);
-		analysis->reporter.longest = (struct line){ 0 };
-	} else {
-		detectors_tick(analysis->detectors, now_ns, standing_of(analysis, parent), budget);
-	}
-
-	if (analysis->had_loop && !detectors_main(analysis->detectors)) {
-		stall_loop_lost(analysis->stall);
-		pressure_reset(analysis->course->pressure);
-	}
-	analysis->had_loop = detectors_main(analysis->detectors);
-}
-
 static void act_on_survey(void *context, struct event *event)
 {
 	struct analysis *analysis = context;
@@ -544,8 +381,8 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 		return analysis->demand;
 
 	analysis->last_sample_ns = analysis->last_sample_ns ?: now_ns;
-	tick_detectors(analysis, parent, now_ns, busiest, budget);
-	classify_overdue(analysis, less_by(now_ns, OVERDUE_NS));
+	analysis_tick_detectors(analysis, parent, now_ns, busiest, budget);
+	analysis_classify_overdue(analysis, less_by(now_ns, OVERDUE_NS));
 	line = detectors_main(analysis->detectors);
 	demand = detectors_demand(analysis->detectors);
 
@@ -606,83 +443,4 @@ bool analysis_look(struct analysis *analysis, const struct look *look)
 	analysis->supply = analysis->supply ?: supply_new();
 	return analysis->supply &&
 	       supply_look(analysis->supply, look, analysis->pid, &analysis->sink);
-}
-
-bool analysis_status_due(struct analysis *analysis, uint64_t now_ns)
-{
-	bool tracking = analysis->activity == ACTIVITY_TRACKING;
-	bool changed = analysis->activity != analysis->reported;
-
-	/* Most processes of a script are gone before they have anything to report. */
-	if (analysis->next_status_ns == 0)
-		analysis->next_status_ns = now_ns + STATUS_SEARCHING_NS;
-	if (now_ns < analysis->next_status_ns ? !(changed && tracking)
-	                                      : !changed && analysis->activity == ACTIVITY_IDLE)
-		return false;
-
-	analysis->reported = analysis->activity;
-	analysis->next_status_ns = now_ns + (tracking ? STATUS_TRACKING_NS : STATUS_SEARCHING_NS);
-	return true;
-}
-
-static void emit_state(struct analysis *analysis, enum event_type type, const struct line *line,
-                       struct event_status status)
-{
-	struct event_phase_profile profile[PROFILE_PHASES];
-	const struct course *resting = analysis->resting;
-	const struct course *course =
-		resting && resting->loop == line->told.loop ? resting : analysis->course;
-	struct event_score score = memory_score(course->memory);
-	struct event_hotspot hottest[HOTSPOTS_MAX];
-	struct event_python python = hotspots_describe(&analysis->hotspots, hottest);
-	struct event event = { .type = type };
-
-	status.activity = analysis->activity;
-	status.main_loop = line->told.loop;
-	status.method = line->told.method;
-	status.iterations = line->iterations;
-	status.period_ns = line->period_ns;
-	status.phases = phases_count(analysis->course->phases) +
-	                (resting ? phases_count(resting->phases) : 0);
-	status.score = &score;
-	status.samples = analysis->n_samples;
-	status.collector_ns = analysis->collector_ns;
-	status.profile = profile;
-	status.n_profile = phases_profile(course->phases, profile, PROFILE_PHASES);
-	for (size_t i = 0; analysis->tally && i < status.n_profile; i++)
-		profile[i].counters = tally_phase(analysis->tally, profile[i].phase);
-	account_status(analysis->account, &status);
-	python.reason = hindrances_python_reason(&analysis->hindrances) ?: python.reason;
-	status.python = python.samples > 0 || python.reason ? &python : NULL;
-
-	status.reason = detectors_reason(analysis->detectors);
-	if (analysis->activity == ACTIVITY_IDLE && !line->told.loop &&
-	    !*analysis->job->options.marker)
-		status.reason = "the process hardly runs";
-	if (!line->told.loop && !analysis->bystander)
-		status.reason = hindrances_reason(&analysis->job->hindrances, &analysis->hindrances)
-		                        ?: status.reason;
-	event.status = status;
-	event_emit(&analysis->sink, &event);
-}
-
-void analysis_emit_status(struct analysis *analysis, struct event_status status)
-{
-	emit_state(analysis, EVENT_STATUS,
-	           detectors_main(analysis->detectors) ?: &(struct line){ 0 }, status);
-}
-
-void analysis_emit_summary(struct analysis *analysis, uint64_t now_ns, struct event_status status)
-{
-	detectors_finish(analysis->detectors, now_ns);
-	classify_overdue(analysis, UINT64_MAX);
-	phases_flush(analysis->course->phases);
-	memory_survey(analysis->course->memory, &analysis->residents, &analysis->sink);
-	if (analysis->resting)
-		call_tree_emit(&analysis->resting->tree, analysis->image, &analysis->sink);
-	call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);
-	supply_flush(analysis->supply, &analysis->sink);
-	work_flush(analysis->work);
-	device_emit(analysis->device, work_calls(analysis->work), true, &analysis->sink);
-	emit_state(analysis, EVENT_SUMMARY, &analysis->reporter.longest, status);
 }

@@ -6,6 +6,8 @@ sources = files(
   'engine.c',
   'hindrance.c',
   'lookout.c',
+  'standing.c',
+  'status.c',
 )
 uses = ['analysis']
 needs = []

@@ -21,7 +21,8 @@ static void switch_in(struct switches *switches, const struct record *record,
 		.time_ns = record->time_ns,
 		.pid = record->pid,
 		.tid = record->tid,
-		.wait = { preempted ? 0 : off_ns, preempted ? off_ns : 0 },
+		.wait = { .blocked_ns = preempted ? 0 : off_ns,
+		          .runqueue_ns = preempted ? off_ns : 0 },
 	};
 
 	if (!ration_take(&switches->records, record->time_ns, SWITCH_INTERVAL_NS, SWITCH_BURST))

@@ -74,7 +74,8 @@ static void wait_for(struct life *life, uint64_t blocked_ns, uint64_t runqueue_n
 	life->now_ns += blocked_ns + runqueue_ns;
 	life->totals.runqueue_ns += runqueue_ns;
 	if (reported)
-		give(life, (struct record){ RECORD_WAIT, .wait = { blocked_ns, runqueue_ns } });
+		give(life, (struct record){ RECORD_WAIT,
+		                            .wait = { blocked_ns, .runqueue_ns = runqueue_ns } });
 }
 
 static struct event_usage span(struct life *life, uint64_t start_ns, uint64_t end_ns)

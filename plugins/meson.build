@@ -1,1 +1,2 @@
+subdir('llvm')
 subdir('slurm')

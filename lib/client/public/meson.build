@@ -1,5 +1,5 @@
 # The only public C API.
-race_sources = files('race.c')
+race_sources = files('costs.c', 'race.c')
 
 libphased = shared_library(
   'phased',
@@ -8,7 +8,7 @@ libphased = shared_library(
   dependencies: [layer['client'], layer['stats']],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libphased.map',
   link_depends: 'libphased.map',
-  version: '1.0.0',
+  version: '1.1.0',
   install: true,
 )
 libphased_dependency = declare_dependency(

@@ -106,6 +106,14 @@ void phased_picker_retry(struct phased_picker *picker);
  */
 void phased_picker_follow(struct phased_picker *picker, struct phased_watch *watch);
 
+/*
+ * Keep what a picker has learnt of the best variant under each pressure, so that a later one begins
+ * with the winner. Saving gives -ENODATA before the first comparison has ended. Loading gives
+ * -EINVAL for a file of another kind or number of variants, and then changes nothing.
+ */
+int phased_picker_save(const struct phased_picker *picker, const char *path);
+int phased_picker_load(struct phased_picker *picker, const char *path);
+
 #ifdef __cplusplus
 }
 #endif

@@ -81,3 +81,19 @@ void phased_picker_follow(struct phased_picker *picker, struct phased_watch *wat
 {
 	picker->watch = watch;
 }
+
+int phased_picker_load(struct phased_picker *picker, const char *path)
+{
+	int r = costs_load(race_costs(picker->race), path);
+
+	if (r < 0)
+		return r;
+	picker->began_ns = 0;
+	race_resume(picker->race);
+	return 0;
+}
+
+int phased_picker_save(const struct phased_picker *picker, const char *path)
+{
+	return costs_save(race_costs(picker->race), path);
+}

@@ -3,7 +3,7 @@
 
 /* The picker's decisions, without its clock and its socket. */
 
-#include "util/macro.h"
+#include "costs.h"
 
 struct race;
 
@@ -19,3 +19,7 @@ void race_charge(struct race *race, double ns);
 
 size_t race_winner(const struct race *race);
 void race_restart(struct race *race);
+
+/* What its races have shown. After loading those, resuming begins with the latest winner. */
+struct costs *race_costs(struct race *race);
+void race_resume(struct race *race);

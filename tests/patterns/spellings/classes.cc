@@ -9,7 +9,7 @@
 
 template <typename T> class Matrix
 {
-      public:
+public:
 	Matrix(std::size_t rows, std::size_t cols, const T *from)
 	    : rows_(rows), cols_(cols), cells_(from, from + rows * cols)
 	{
@@ -31,7 +31,7 @@ template <typename T> class Matrix
 		return cols_;
 	}
 
-      private:
+private:
 	std::size_t rows_, cols_;
 	std::vector<T> cells_;
 };

@@ -164,8 +164,8 @@ void Nest::read_block(BasicBlock &block, const Scope *scope)
 	}
 }
 
-/* A load may be moved ahead if the premises ensure that it happens, and no store can change it. */
-bool Nest::stays_the_same(Instruction &instruction, const Scope *scope) const
+/* A load may be moved ahead if the premises ensure that it happens, and to see the same memory. */
+bool Nest::stays_the_same(Instruction &instruction, const Scope *scope)
 {
 	auto *load = dyn_cast<LoadInst>(&instruction);
 
@@ -183,9 +183,14 @@ bool Nest::stays_the_same(Instruction &instruction, const Scope *scope) const
 
 	/* Scopes of `restrict` may hold for one round only. */
 	place.AATags.Scope = place.AATags.NoAlias = nullptr;
-	return none_of(writers_, [&](const Instruction *writer) {
-		return isModSet(analyses.aliases.getModRefInfo(writer, place));
-	});
+	if (none_of(writers_, [&](const Instruction *writer) {
+		    return isModSet(analyses.aliases.getModRefInfo(writer, place));
+	    }))
+		return true;
+	if (!statements.empty() || load->getType()->isVectorTy())
+		return false;
+	unproven.push_back(load);
+	return true;
 }
 
 bool Nest::is_fixed(Value *value) const

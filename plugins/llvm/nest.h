@@ -69,6 +69,9 @@ public:
 	std::vector<Statement> statements;
 	std::vector<std::pair<llvm::Value *, bool>> premises; /* each may rely on those before */
 
+	/* Loads that are taken to be fixed, on condition that nothing is stored there. */
+	std::vector<llvm::LoadInst *> unproven;
+
 	bool is_fixed(llvm::Value *value) const;
 
 	/* Looks through the phis and selects that have but one outcome in the scope. */
@@ -97,7 +100,7 @@ private:
 	Edge walk_loop(llvm::Loop &loop, const Scope *scope);
 	Edge walk_branch(llvm::BranchInst &branch, const Scope *scope);
 	void read_block(llvm::BasicBlock &block, const Scope *scope);
-	bool stays_the_same(llvm::Instruction &instruction, const Scope *scope) const;
+	bool stays_the_same(llvm::Instruction &instruction, const Scope *scope);
 	unsigned work_behind(Edge edge) const;
 
 	std::deque<Scope> scopes_;

@@ -84,6 +84,8 @@ public:
 		value = nest_.resolve(value, scope);
 		if (++expansions_ > EXPANSIONS_MAX)
 			throw Refusal{ NO_PRODUCT, value };
+		if (value == Constant::getNullValue(value->getType()))
+			return {};
 		if (nest_.is_fixed(value))
 			return { { scope, { false, { value } } } };
 
@@ -241,7 +243,8 @@ private:
 		                 sum[0].scope->parent == sum[1].scope->parent &&
 		                 sum[0].scope->condition == sum[1].scope->condition;
 
-		if ((sum.size() != 1 && !exclusive) || sum[0].scope->depth != scope->depth)
+		if (exclusive ? sum[0].scope->parent != scope
+		              : sum.size() != 1 || sum[0].scope != scope)
 			throw Refusal{ NO_PRODUCT, value };
 		return sum;
 	}
@@ -433,16 +436,8 @@ private:
 	void begin_sum(const Store &store, const Roles &roles, Sum &sum)
 	{
 		auto is_start = [](const Term &term) { return term.reads.size() < 2; };
-		auto is_zero = [](const Term &term) {
-			return term.reads.empty() && term.factor.over.empty() &&
-			       term.factor.times.size() == 1 &&
-			       isa<ConstantFP>(term.factor.times[0]) &&
-			       cast<ConstantFP>(term.factor.times[0])->isZero();
-		};
 		Term start{ store.scope, { false, { Constant::getNullValue(type_) } } };
 
-		if (sum.size() > 1)
-			llvm::erase_if(sum, is_zero);
 		if (auto found = find_if(sum, is_start); found != sum.end()) {
 			start = *found;
 			sum.erase(found);

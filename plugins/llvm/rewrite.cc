@@ -80,7 +80,13 @@ void Rewrite::put(const Factor &real)
 std::vector<uint64_t> Rewrite::encode_plan()
 {
 	std::vector<uint64_t> words(3);
+	std::vector<Polynomial> watched;
 
+	for (LoadInst *load : space_.nest.unproven)
+		watched.push_back(
+			space_.address(load->getPointerOperand(), space_.nest.scope_of(&root_)));
+	if (watched.size() > PLAN_WATCHED_MAX)
+		throw Refusal{ "it has too many parts" };
 	for (const Scope *scope : space_.assuming())
 		number(scope);
 	for (size_t i = 0; i < scopes_.size(); i++) {
@@ -92,6 +98,12 @@ std::vector<uint64_t> Rewrite::encode_plan()
 			for (const Polynomial &form : *forms)
 				encode(form, words);
 		}
+	}
+	words.push_back(watched.size());
+	for (size_t i = 0; i < watched.size(); i++) {
+		encode(watched[i], words);
+		words.push_back(root_.getHeader()->getModule()->getDataLayout().getTypeStoreSize(
+			space_.nest.unproven[i]->getType()));
 	}
 	words[0] = integers_.size();
 	words[1] = reals_.size();

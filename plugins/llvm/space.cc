@@ -140,6 +140,8 @@ Polynomial Space::lift_opaque(Value *value, const Scope *scope)
 		return lift(nest.resolve(value, scope), scope);
 	if (nest.is_fixed(value))
 		return intern({ Meaning::VALUE, value });
+	if (std::optional<Polynomial> clamped = lift_clamp(value, scope))
+		return *clamped;
 	if (Value *condition = nest.choice_of(value))
 		throw Undecided{ { NOT_LINEAR, value }, condition };
 	if (isa<LoadInst>(value))
@@ -167,12 +169,59 @@ Polynomial Space::lift_extreme(const SCEV *expression, const Scope *scope)
 	auto kind =
 		isa<SCEVSMinExpr, SCEVUMinExpr>(expression) ? Meaning::MINIMUM : Meaning::MAXIMUM;
 	bool is_signed = isa<SCEVSMinExpr, SCEVSMaxExpr>(expression);
-	std::set<Polynomial> operands;
+	std::vector<Polynomial> operands;
 
 	for (const SCEV *operand : cast<SCEVNAryExpr>(expression)->operands())
-		for (const Polynomial &part : alternatives(exact(operand, is_signed, scope), kind))
-			operands.insert(part);
-	return intern({ kind, nullptr, nullptr, { operands.begin(), operands.end() } });
+		operands.push_back(exact(operand, is_signed, scope));
+	return extreme(kind, operands);
+}
+
+/* A minimum or maximum that the optimiser has disguised, as in `x < n ? x : n - 1`. */
+std::optional<Polynomial> Space::lift_clamp(Value *value, const Scope *scope)
+{
+	auto *select = dyn_cast<SelectInst>(value);
+	auto *comparison = select ? dyn_cast<ICmpInst>(select->getCondition()) : nullptr;
+
+	if (!comparison || comparison->isEquality() || !value->getType()->isIntegerTy())
+		return {};
+
+	auto predicate = comparison->getPredicate();
+	bool less = ICmpInst::isLT(predicate) || ICmpInst::isLE(predicate);
+	Polynomial margin =
+		excess(*comparison, scope) * (less ? -1 : 1) - comparison->isStrictPredicate();
+	Polynomial yes = lift(select->getTrueValue(), scope),
+		   no = lift(select->getFalseValue(), scope);
+
+	for (auto [kind, gap] :
+	     { std::pair(Meaning::MINIMUM, no - yes), std::pair(Meaning::MAXIMUM, yes - no) })
+		if (gap == margin || gap == margin + 1) {
+			for (const Polynomial &arm : { yes, no })
+				assume_range(arm, value->getType()->getIntegerBitWidth(), true,
+				             scope);
+			return extreme(kind, { yes, no });
+		}
+	return {};
+}
+
+Polynomial Space::extreme(Meaning::Kind kind, const std::vector<Polynomial> &operands)
+{
+	std::set<Polynomial> parts;
+
+	for (const Polynomial &operand : operands)
+		for (const Polynomial &part : alternatives(operand, kind))
+			parts.insert(part);
+	return intern({ kind, nullptr, nullptr, { parts.begin(), parts.end() } });
+}
+
+/* The left side less the right. */
+Polynomial Space::excess(const ICmpInst &comparison, const Scope *scope)
+{
+	ScalarEvolution &evolution = nest.analyses.evolution;
+	Polynomial left =
+		exact(evolution.getSCEV(comparison.getOperand(0)), !comparison.isUnsigned(), scope);
+
+	return left -
+	       exact(evolution.getSCEV(comparison.getOperand(1)), !comparison.isUnsigned(), scope);
 }
 
 Polynomial Space::exact(const SCEV *expression, bool is_signed, const Scope *scope)
@@ -403,7 +452,6 @@ void Space::bound_loop(const Scope *scope, Region &region)
 void Space::bound_condition(Value *condition, bool holds, const Scope *scope, Region &region)
 {
 	using namespace PatternMatch;
-	ScalarEvolution &evolution = nest.analyses.evolution;
 	auto *comparison = dyn_cast<ICmpInst>(condition);
 	Value *x = nullptr, *y = nullptr;
 
@@ -424,25 +472,22 @@ void Space::bound_condition(Value *condition, bool holds, const Scope *scope, Re
 			       condition };
 
 	auto predicate = holds ? comparison->getPredicate() : comparison->getInversePredicate();
-	bool is_signed = !comparison->isUnsigned();
-	Polynomial excess = exact(evolution.getSCEV(comparison->getOperand(0)), is_signed, scope) -
-	                    exact(evolution.getSCEV(comparison->getOperand(1)), is_signed, scope);
+	Polynomial gap = excess(*comparison, scope);
 
-	if (predicate == ICmpInst::ICMP_NE && is_fixed(excess)) {
-		bound(intern({ Meaning::MAXIMUM, nullptr, nullptr, { excess, 0 - excess } }) - 1,
-		      region);
+	if (predicate == ICmpInst::ICMP_NE && is_fixed(gap)) {
+		bound(extreme(Meaning::MAXIMUM, { gap, 0 - gap }) - 1, region);
 	} else if (predicate == ICmpInst::ICMP_NE) {
 		/* As in `if (i != 0)` before a loop up to i. */
 		if (comparison->getOperand(1) !=
 		    Constant::getNullValue(comparison->getOperand(1)->getType()))
 			throw Refusal{ ODD_SHAPE, condition };
-		assume(excess, scope);
-		bound(excess - 1, region);
+		assume(gap, scope);
+		bound(gap - 1, region);
 	} else {
 		if (!ICmpInst::isLT(predicate) && !ICmpInst::isLE(predicate))
-			bound(excess - ICmpInst::isGT(predicate), region);
+			bound(gap - ICmpInst::isGT(predicate), region);
 		if (!ICmpInst::isGT(predicate) && !ICmpInst::isGE(predicate))
-			bound(0 - excess - ICmpInst::isLT(predicate), region);
+			bound(0 - gap - ICmpInst::isLT(predicate), region);
 	}
 }
 

@@ -12,6 +12,7 @@
 
 #include "nest.h"
 #include "polynomial.h"
+#include <optional>
 #include <set>
 
 namespace llvm
@@ -87,6 +88,9 @@ private:
 	Polynomial lift(const llvm::SCEV *expression, const Scope *scope);
 	Polynomial lift_opaque(llvm::Value *value, const Scope *scope);
 	Polynomial lift_extreme(const llvm::SCEV *expression, const Scope *scope);
+	std::optional<Polynomial> lift_clamp(llvm::Value *value, const Scope *scope);
+	Polynomial extreme(Meaning::Kind kind, const std::vector<Polynomial> &operands);
+	Polynomial excess(const llvm::ICmpInst &comparison, const Scope *scope);
 	Polynomial exact(const llvm::SCEV *expression, bool is_signed, const Scope *scope);
 	Polynomial quotient(const Polynomial &dividend, const Polynomial &divisor,
 	                    const Scope *scope);

@@ -23,7 +23,7 @@
 #define VISIT_NS 2e6
 
 /* How far behind the leader a variant may be after each round. */
-static const double margins[] = { 1.15, 1.08, 1.05, 1.04, 1.03, 1.02, 1 };
+static const double margins[] = { 1.8, 1.1, 1.05, 1.04, 1.03, 1.02, 1 };
 #define ROUNDS ELEMENTSOF(margins)
 
 /* The winner's time has moved if the median of its last ROUNDS visits is off by this factor. */
@@ -35,6 +35,9 @@ static const double margins[] = { 1.15, 1.08, 1.05, 1.04, 1.03, 1.02, 1 };
 /* The share of the time that all rivals together may lose. */
 #define DEBT_RATE 0.008
 
+/* A visit may have been interrupted, so a greater loss is believed only when it comes twice. */
+#define DOUBTFUL_LOSS 0.4
+
 /* A new pressure is worth a race for rivals that owe no more than so many visits. */
 #define CREDIT_VISITS 1
 
@@ -42,6 +45,7 @@ struct variant {
 	double visits_ns[ROUNDS]; /* a ring; each is the mean of an iteration */
 	size_t n_visits;
 	bool racing;
+	double loss; /* at its latest visit, as a share of the best time */
 	double debt_ns;
 };
 
@@ -50,7 +54,6 @@ struct race {
 	size_t winner;
 	size_t probed; /* the latest rival */
 	bool settled;
-	bool begun;       /* the very first iteration is over, which pays for page faults */
 	bool recommended; /* the visit is of the best variant under a known pressure */
 	bool warm;        /* the current variant ran before this iteration */
 	double visit_ns;
@@ -147,7 +150,10 @@ static void settle(struct race *race, size_t winner, double ns)
 
 static void add_debt(struct variant *rival, double ns, double best_ns)
 {
-	rival->debt_ns += fmax(ns / best_ns - 1, 0) * fmax(best_ns, VISIT_NS);
+	double loss = fmax(ns / best_ns - 1, 0);
+
+	rival->debt_ns += fmin(loss, fmax(rival->loss, DOUBTFUL_LOSS)) * fmax(best_ns, VISIT_NS);
+	rival->loss = loss;
 }
 
 void race_resume(struct race *race)
@@ -158,8 +164,10 @@ void race_resume(struct race *race)
 	if (!row)
 		return;
 	best = costs_best(race->costs, row);
-	for (size_t i = 0; i < race->n_variants; i++)
+	for (size_t i = 0; i < race->n_variants; i++) {
+		race->variants[i].loss = INFINITY;
 		add_debt(&race->variants[i], row[i], row[best]);
+	}
 	settle(race, best, row[best]);
 }
 
@@ -264,10 +272,10 @@ static void after_winner(struct race *race)
 void race_charge(struct race *race, double ns)
 {
 	struct variant *variant = &race->variants[race->current];
-	bool refill = !race->begun || (!race->warm && ns < VISIT_NS);
+	bool refill = !race->warm && ns < VISIT_NS;
 	size_t next;
 
-	race->begun = race->warm = true;
+	race->warm = true;
 	if (refill)
 		return;
 	race->visit_ns += fmax(ns, 1);

@@ -8,8 +8,9 @@
  * The call passes the nest's place in the source, a constant array of words, and then the nest's
  * parameters: first the integers and addresses, then the reals as doubles. The words are
  *
- *   plan    = n_integers n_reals n_scopes scope... (product | stencil)
+ *   plan    = n_integers n_reals n_scopes scope... n watched... (product | stencil)
  *   scope   = parent n form... n form...     its bounds, then its assumptions; each says form >= 0
+ *   watched = form size                      a parameter was read there, so no store may be
  *   form    = n (coefficient n symbol...)... a polynomial that is linear in the variables
  *   product = element_size form n step...    the form is the address of C
  *   step    = kind scope role role role real, and a form for each matrix that it reads
@@ -26,6 +27,7 @@ enum {
 	PLAN_INTEGERS_MAX = 64,
 	PLAN_REALS_MAX = 8,
 	PLAN_SCOPES_MAX = 24,
+	PLAN_WATCHED_MAX = 24,
 	PLAN_STEPS_MAX = 8,
 	PLAN_ACCESSES_MAX = 32,
 	PLAN_NO_PARENT = -1,

@@ -83,7 +83,21 @@ const char *plan_begin(struct plan *plan, const int64_t *words, va_list paramete
 	for (int64_t i = 0; i < n_scopes; i++)
 		if (!read_scope(plan, &plan->zones[i]))
 			return "an index may wrap around";
+	plan->n_watched = plan_word(plan);
+	for (int64_t i = 0; i < plan->n_watched; i++) {
+		int64_t address = plan_form(plan).constant;
+
+		plan->watched[i] = (struct span){ address, address + plan_word(plan) - 1 };
+	}
 	return NULL;
+}
+
+bool plan_watches(const struct plan *plan, struct span bytes)
+{
+	for (int64_t i = 0; i < plan->n_watched; i++)
+		if (spans_overlap(plan->watched[i], bytes))
+			return true;
+	return false;
 }
 
 bool access_extent(const struct zone *zone, const struct form *address, int64_t size,

@@ -12,6 +12,8 @@ struct plan {
 	uint64_t integers[PLAN_INTEGERS_MAX];
 	double reals[PLAN_REALS_MAX];
 	struct zone zones[PLAN_SCOPES_MAX];
+	struct span watched[PLAN_WATCHED_MAX];
+	int64_t n_watched;
 };
 
 /* Reads up to the pattern's own part. Returns NULL, or why the original loops must run. */
@@ -23,6 +25,9 @@ static inline int64_t plan_word(struct plan *plan)
 }
 
 struct form plan_form(struct plan *plan);
+
+/* Whether writing these bytes might change a parameter. */
+bool plan_watches(const struct plan *plan, struct span bytes);
 
 /* The bytes that an access may touch. Fails for addresses that no array has. */
 bool access_extent(const struct zone *zone, const struct form *address, int64_t size,

@@ -148,7 +148,7 @@ static bool keeps_to_one_side(const struct product *product)
 	return below || above;
 }
 
-static const char *check_memory(const struct product *product)
+static const char *check_memory(const struct plan *plan, const struct product *product)
 {
 	const struct form *c = &product->steps[0].c;
 	int64_t size = product->element_size;
@@ -158,6 +158,8 @@ static const char *check_memory(const struct product *product)
 
 	if (!access_extent(&box, c, size, &written))
 		return "its matrices are not aligned";
+	if (plan_watches(plan, written))
+		return "its result overlaps what it reads";
 	along = llabs(c->slopes[ROLE_J]) <= llabs(c->slopes[ROLE_I]) ? ROLE_J : ROLE_I;
 	if (c->slopes[along] == 0 || llabs(c->slopes[ROLE_I + ROLE_J - along] / c->slopes[along]) <
 	                                     span_length(zone_span(&box, along)))
@@ -241,9 +243,9 @@ static void run_step(const char *place, const struct step *step, int64_t element
 	}
 }
 
-static const char *run_product(const char *place, struct product *product)
+static const char *run_product(const char *place, const struct plan *plan, struct product *product)
 {
-	const char *obstacle = check_gain(product) ?: check_factors(product) ?: check_memory(product);
+	const char *obstacle = check_gain(product) ?: check_factors(product) ?: check_memory(plan, product);
 	int64_t columns = 0;
 	void *space;
 
@@ -275,7 +277,7 @@ int phased_product(const char *place, const int64_t *words, ...)
 	va_end(parameters);
 	if (!obstacle) {
 		read_product(&plan, &product);
-		obstacle = run_product(place, &product);
+		obstacle = run_product(place, &plan, &product);
 	}
 	if (obstacle)
 		plan_log(place, "left to the original loops: %s", obstacle);

@@ -161,6 +161,8 @@ static const char *read_stencil(struct plan *plan, struct stencil *stencil)
 	FOREACH(sweep, stencil->cycle, stencil->n_cycle) {
 		if (!read_sweep(plan, sweep))
 			return "a grid is empty or not aligned";
+		if (plan_watches(plan, sweep->accesses[0].bytes))
+			return "its grids overlap";
 		stencil->slabs.first = MIN(stencil->slabs.first, sweep->spans[SLAB].first);
 		stencil->slabs.last = MAX(stencil->slabs.last, sweep->spans[SLAB].last);
 	}

@@ -39,6 +39,8 @@ size_t phased_picker_best(const struct phased_picker *picker);
 void phased_picker_retry(struct phased_picker *picker);
 void phased_picker_follow(struct phased_picker *picker,
                           struct phased_watch *watch);
+int phased_picker_save(const struct phased_picker *picker, const char *path);
+int phased_picker_load(struct phased_picker *picker, const char *path);
 ```
 
 Compile and link with *pkg-config --cflags --libs libphased*.
@@ -93,6 +95,10 @@ After *phased_picker_follow*(), *phased_picker_next*() consumes the events of an
 open watch, and retries on each *pressure* event of the calling process. The
 watch must stay until the picker is freed or follows NULL.
 
+*phased_picker_save*() replaces a file with what the picker has learnt of the
+best variant under each pressure. After *phased_picker_load*(), a picker begins
+with the latest winner of that file, and without a comparison.
+
 # ERRORS
 
 Failure is a negative errno.
@@ -122,7 +128,11 @@ Failure is a negative errno.
 	The daemon did not answer, its answer made no sense, or it failed otherwise.
 
 *-EINVAL*
-	The flags are wrong; or the key has another type.
+	The flags are wrong; or the key has another type; or the file is not that of
+	a picker with as many variants.
+
+*-ENODATA*
+	No comparison has ended, so there is nothing to save.
 
 *-ENOTCONN*
 	The watch is not open.

@@ -62,6 +62,7 @@ A SPANK plugin that adds --phased to sbatch and srun.
 meson setup out --prefix=%{_prefix} --libdir=%{_libdir} --libexecdir=%{_libexecdir} \
     --sysconfdir=%{_sysconfdir} -Dtests=false \
     -Dbpf=%{?with_bpf:auto}%{!?with_bpf:disabled} \
+    -Dpatterns=disabled \
     -Dslurm=%{?with_slurm:enabled}%{!?with_slurm:disabled}
 ninja -C out
 

@@ -30,8 +30,19 @@ constexpr const char *TWO_RESULTS = "it stores to more than one matrix";
 /* A bound on the work of expanding one nest, since values that are shared get expanded anew. */
 constexpr unsigned EXPANSIONS_MAX = 500;
 
+/* What it takes to beat the original loops: multiplications in all, along each side, and of each
+ * element. */
+struct Threshold {
+	uint64_t work, side;
+	int64_t reuse;
+};
+
+/* Packing an element costs a few scalar multiplications, or a dozen in a loop that runs on vectors.
+ */
+constexpr Threshold OVER_SCALARS{ 1 << 15, 4, 3 }, OVER_VECTORS{ 1 << 18, 14, 13 };
+
 struct Read {
-	Value *source; /* a load, or the phi that holds a sum so far */
+	Value *source; /* a load, the phi that holds a sum so far, or none for C as it is now */
 	Polynomial address;
 
 	bool operator==(const Read &other) const
@@ -79,6 +90,9 @@ public:
 
 	bool reassociable = true; /* all additions so far say so themselves */
 
+	/* What the element that is being stored is known to hold already. */
+	Read held{};
+
 	Sum expand(Value *value, const Scope *scope)
 	{
 		value = nest_.resolve(value, scope);
@@ -88,6 +102,9 @@ public:
 			return {};
 		if (nest_.is_fixed(value))
 			return { { scope, { false, { value } } } };
+
+		if (value == held.source)
+			return { { scope, {}, { { nullptr, held.address } } } };
 
 		auto *instruction = cast<Instruction>(value);
 		const Scope *home =
@@ -305,9 +322,10 @@ public:
 		const Step &last = *find_if(reverse(steps_), [](const Step &step) {
 			return step.kind == STEP_MULTIPLY;
 		});
+		const Threshold &threshold = runs_on_vectors(last) ? OVER_VECTORS : OVER_SCALARS;
 		Rewrite rewrite(space_);
 
-		rewrite.require_size(last.scope, PRODUCT_WORK_MIN, PRODUCT_SIDE_MIN);
+		rewrite.require_size(last.scope, threshold.work, threshold.side);
 		if (steps_.size() > PLAN_STEPS_MAX)
 			throw Refusal{ "it has too many parts" };
 		if (!expander_.reassociable && !may_reorder_sums())
@@ -316,6 +334,7 @@ public:
 			};
 
 		rewrite.put(element_size());
+		rewrite.put(threshold.reuse);
 		rewrite.put(result_);
 		rewrite.put(static_cast<int64_t>(steps_.size()));
 		for (const Step &step : steps_) {
@@ -335,6 +354,19 @@ private:
 	int64_t element_size() const
 	{
 		return type_->isFloatTy() ? sizeof(float) : sizeof(double);
+	}
+
+	/* Whether the compiler can do well by the innermost loop. */
+	bool runs_on_vectors(const Step &step) const
+	{
+		Symbol role = find(step.roles, 2) - step.roles.begin();
+		auto is_along = [&](const Polynomial &address) {
+			return !address.has(role) || address.slope(role) == element_size() ||
+			       address.slope(role) == -element_size();
+		};
+
+		return (role != ROLE_K || expander_.reassociable) && is_along(result_) &&
+		       all_of(step.reads, is_along);
 	}
 
 	Store read_store(size_t index)
@@ -406,15 +438,21 @@ private:
 		                       ? expander_.accumulator(store.value, *body->loop)
 		                       : nullptr;
 
+		if (phi)
+			store.scope = body->parent;
+
+		bool follows = store.index > 0 && store.scope->depth == 2 &&
+		               store.address == previous_.address &&
+		               store.scope->is_within(previous_.scope);
+
+		expander_.held = { follows ? previous_.value : nullptr, store.address };
 		if (!phi)
 			return expander_.expand(store.value, body);
 
 		Value *start = nest_.resolve(initial_value(phi, *body->loop));
 		Sum sum = expander_.increments(*phi, body);
 
-		store.scope = body->parent;
-		if (store.index > 0 && start == previous_.value &&
-		    store.address == previous_.address && store.scope->is_within(previous_.scope))
+		if (start == expander_.held.source)
 			return sum + Sum{ { store.scope, {}, { { nullptr, store.address } } } };
 		return sum + expander_.expand(start, store.scope);
 	}

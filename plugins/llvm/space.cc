@@ -411,39 +411,86 @@ void Space::choose_variable(const Scope *scope, Region &region)
 	}
 }
 
-void Space::bound_loop(const Scope *scope, Region &region)
+/*
+ * Scalar evolution cannot count a loop whose `i + 1` has been copied into both arms of a branch.
+ * Returns the rounds after the first.
+ */
+Polynomial Space::count_plainly(const Scope *scope, Region &region)
 {
 	ScalarEvolution &evolution = nest.analyses.evolution;
-	Polynomial variable = Polynomial::of(scope->depth - 1), repeats;
+	const Loop &loop = *scope->loop;
+	auto *latch = cast<BranchInst>(loop.getLoopLatch()->getTerminator());
+	auto *test = dyn_cast<ICmpInst>(latch->getCondition());
 
-	if (scope->loop) {
-		const SCEV *count = evolution.getBackedgeTakenCount(scope->loop);
+	for (PHINode &phi : loop.getHeader()->phis()) {
+		Value *next = next_value(&phi, loop);
 
-		if (isa<SCEVCouldNotCompute>(count))
-			throw Refusal{ "the rounds of a loop cannot be counted before it begins",
-				       scope->loop->getLoopLatch()->getTerminator() };
-		choose_variable(scope, region);
-		repeats = exact(count, false, scope->parent);
+		if (!test || test->getOperand(0) != next || !phi.getType()->isIntegerTy() ||
+		    !nest.is_fixed(test->getOperand(1)) ||
+		    !evolution
+		             .getMinusSCEV(evolution.getSCEV(nest.resolve(next)),
+		                           evolution.getSCEV(&phi))
+		             ->isOne())
+			continue;
 
-		/*
-		 * A loop that is entered runs once at least, so this may be max(0, n - 1), where
-		 * the 0 is itself a minimum. That is n - 1 if the loop's guard does its job.
-		 */
-		std::vector<Polynomial> ways = alternatives(repeats, Meaning::MAXIMUM);
+		auto goes_on = loop.contains(latch->getSuccessor(0)) ? test->getPredicate()
+		                                                     : test->getInversePredicate();
 
-		llvm::erase_if(ways, [&](const Polynomial &way) {
-			return is_contained(alternatives(way, Meaning::MINIMUM), 0);
-		});
-		if (ways.size() == 1) {
-			repeats = ways.front();
-			assume(repeats, scope->parent);
-		}
-	} else {
-		Polynomial bytes = exact(evolution.getSCEV(scope->bytes), false, scope->parent);
+		if (goes_on != ICmpInst::ICMP_NE && !ICmpInst::isLT(goes_on))
+			continue;
+		region.first = exact(evolution.getSCEV(initial_value(&phi, loop)),
+		                     !test->isUnsigned(), scope->parent);
 
-		repeats = quotient(bytes, scope->element_size, scope->parent) - 1;
-		assume((repeats + 1) * scope->element_size - bytes, scope->parent);
+		Polynomial repeats = exact(evolution.getSCEV(test->getOperand(1)),
+		                           !test->isUnsigned(), scope->parent) -
+		                     region.first - 1;
+
+		assume(repeats, scope->parent);
+		return repeats;
 	}
+	throw Refusal{ "the rounds of a loop cannot be counted before it begins", latch };
+}
+
+/* Returns the rounds after the first. */
+Polynomial Space::count_loop(const Scope *scope, Region &region)
+{
+	const SCEV *count = nest.analyses.evolution.getBackedgeTakenCount(scope->loop);
+
+	if (isa<SCEVCouldNotCompute>(count))
+		return count_plainly(scope, region);
+	choose_variable(scope, region);
+
+	/*
+	 * A loop that is entered runs once at least, so this may be max(0, n - 1), where the 0 is
+	 * itself a minimum. That is n - 1 if the loop's guard does its job.
+	 */
+	Polynomial repeats = exact(count, false, scope->parent);
+	std::vector<Polynomial> ways = alternatives(repeats, Meaning::MAXIMUM);
+
+	llvm::erase_if(ways, [&](const Polynomial &way) {
+		return is_contained(alternatives(way, Meaning::MINIMUM), 0);
+	});
+	if (ways.size() != 1)
+		return repeats;
+	assume(ways.front(), scope->parent);
+	return ways.front();
+}
+
+Polynomial Space::count_elements(const Scope *scope)
+{
+	Polynomial bytes =
+		exact(nest.analyses.evolution.getSCEV(scope->bytes), false, scope->parent);
+	Polynomial elements = quotient(bytes, scope->element_size, scope->parent);
+
+	assume(elements * scope->element_size - bytes, scope->parent);
+	return elements;
+}
+
+void Space::bound_loop(const Scope *scope, Region &region)
+{
+	Polynomial variable = Polynomial::of(scope->depth - 1);
+	Polynomial repeats = scope->loop ? count_loop(scope, region) : count_elements(scope) - 1;
+
 	region.last = region.first + repeats * region.step;
 	bound((variable - region.first) * region.step, region);
 	bound((region.last - variable) * region.step, region);

@@ -99,6 +99,9 @@ private:
 
 	void bound_loop(const Scope *scope, Region &region);
 	void choose_variable(const Scope *scope, Region &region);
+	Polynomial count_loop(const Scope *scope, Region &region);
+	Polynomial count_elements(const Scope *scope);
+	Polynomial count_plainly(const Scope *scope, Region &region);
 	void bound_condition(llvm::Value *condition, bool holds, const Scope *scope,
 	                     Region &region);
 	void bound(const Polynomial &polynomial, Region &region);

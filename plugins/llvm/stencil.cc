@@ -24,6 +24,9 @@ namespace
 constexpr const char *CARRIED = "a point depends on others of the same sweep";
 constexpr const char *NO_SWEEP = "its time step holds more than sweeps over a rectangular grid";
 
+/* Points in all steps, and along each side, below which the recipe is not even asked. */
+constexpr uint64_t WORK_MIN = 1 << 22, SIDE_MIN = 4;
+
 struct Access {
 	Value *value; /* what is loaded or stored; for a memcpy, nothing */
 	Type *type;
@@ -73,7 +76,7 @@ public:
 		Polynomial repeats = (time.last - time.first) * time.step;
 		std::map<Value *, Value *> results;
 
-		rewrite_.require_size(sweeps_[0].scope, STENCIL_WORK_MIN, STENCIL_SIDE_MIN);
+		rewrite_.require_size(sweeps_[0].scope, WORK_MIN, SIDE_MIN);
 		rewrite_.put(repeats + 1);
 		rewrite_.put(static_cast<int64_t>(nest_.statements.size()));
 		rewrite_.put(static_cast<int64_t>(sweeps_.size()));

@@ -30,7 +30,7 @@ __attribute__((noinline)) static void count(void) { calls++; }
 } while (0)
 """
 MATRIX = 1 << 17  # elements set aside for each
-PRODUCT_FLAWS = ["carried", "decay", "volatile", "exit", "call", "narrow", "wrap", "alias",
+PRODUCT_FLAWS = ["carried", "decay", "volatile", "exit", "call", "narrow", "alias",
                  "shifted_alias", "rows_overlap", "overwrite", "index", "reset", "data", "live",
                  "bound_alias"]
 STENCIL_FLAWS = ["in_place", "alias", "boundary", "residual", "volatile", "recurrence"]
@@ -72,7 +72,8 @@ def bounds(rng: random.Random, order: str, signed: bool) -> dict[str, tuple[str,
 
 def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
     real = rng.choice(["float", "double"])
-    index = "unsigned" if flaw == "wrap" else rng.choice(["int", "int", "long", "size_t", "unsigned"])
+    backward = flaw is None and rng.random() < 0.05
+    index = "unsigned" if backward else rng.choice(["int", "int", "long", "size_t", "unsigned"])
     order = "".join(rng.sample("ijk", 3))
     if flaw in ("decay", "reset", "live") or rng.random() < 0.3:
         order = rng.choice(["ijk", "jik"])
@@ -83,7 +84,7 @@ def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
         row, column = rng.sample([row, column], 2)
         if flaw == "narrow" and matrix == "a":
             return f"a[(unsigned char)({row} * lda + {column})]"
-        return f"{matrix}[{row} * ld{matrix} + {column}{' + base' * (flaw == 'wrap')}]"
+        return f"{matrix}[{row} * ld{matrix} + {column}{' + base' * backward}]"
 
     a, b, c = element("a", "i", "k"), element("b", "k", "j"), element("c", "i", "j")
     if flaw is None and rng.random() < 0.15:
@@ -122,15 +123,15 @@ def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
                 f"real *{apart}c, {index} ldc, {index} base, void *scale)\n"
                 f"{{\n    real sum = 0;\n    {body}\n    return sum;\n}}\n")
 
-    sizes = [rng.randint(60, 130) for _ in range(3)]
+    sizes = [rng.randint(70, 130) for _ in range(3)]
     if flaw is None and rng.random() < 0.3:
         sizes[rng.randrange(3)] = rng.choice([0, 1, 5, 9, 300])
     lda, ldb, ldc = (max(sizes) + rng.randint(2, 9) for _ in range(3))
     at_a = {"alias": 2 * MATRIX, "shifted_alias": 2 * MATRIX + 3}.get(flaw or "", 0)
     at = f"(real *)memory + {MATRIX}"
     base = 0
-    if flaw == "wrap":  # the true indices are small, and their terms are not
-        base, lda, ldb, ldc = 20000, 2**32 - lda, 2**32 - ldb, 2**32 - ldc
+    if backward:  # the true indices are small, and their terms are not
+        base, lda, ldb, ldc = 100000, 2**32 - lda, 2**32 - ldb, 2**32 - ldc
     poison = "".join(f"((real *)memory)[{rng.choice([0, MATRIX]) + rng.randrange(5000)}] = "
                      f"{rng.choice(['1 / 0.0', '0 / 0.0'])}; "
                      for _ in range(rng.choice([0, 0, 3])))
@@ -144,7 +145,8 @@ def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
 
 def stencil(rng: random.Random, name: str, flaw: str | None) -> Nest:
     real, reach, solid = rng.choice(["float", "double"]), rng.choice([1, 1, 2]), rng.random() < 0.3
-    sizes = [60, 50, 400] if solid else [1, 1100, 1100]
+    rows = 1300 if real == "double" else 2600
+    sizes = [rows // 20, 40, 450] if solid else [1, rows, 650]
     cells = sizes[0] * sizes[1] * sizes[2]
     heads = " ".join(f"for (int {v} = {reach}; {v} < n{v} - {reach}; {v}++)"
                      for v in ("zyx" if solid else "yx"))
@@ -170,7 +172,7 @@ def stencil(rng: random.Random, name: str, flaw: str | None) -> Nest:
     function = (f"real {name}(int steps, int nz, int ny, int nx, real weight, grid *{apart}u, grid *v)\n"
                 f"{{\n    real last = 0;\n    for (int t = 0; t < steps; t++) {{ {step} }}\n"
                 f"    return last + u[3 * nx * {'ny + 5 * nx' if solid else 1} + 9];\n}}\n")
-    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.randint(4, 11)}, "
+    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.randint(6, 11)}, "
             f"{', '.join(map(str, sizes))}, 0.21, (real *)memory, (real *)memory + "
             f"{1 if flaw == 'alias' else cells}); REPORT(\"{name}\", real, {2 * cells});")
     function = function.replace("grid", "volatile real" if flaw == "volatile" else "real")

@@ -121,7 +121,7 @@ def queued(threads):
     (profiled("/usr/lib/blas/libblas.so.3", kind="scalar", multiply=True), "reference_blas",
      "openblas"),
     (profiled("/usr/lib/openblas-pthread/libblas.so.3", kind="vector", multiply=True), None, None),
-    (profiled(kind="scalar", multiply=True), "scalar_multiply", "-march=native"),
+    (profiled(kind="scalar", multiply=True), "scalar_multiply", "phased-patterns"),
     (touching("random"), "huge_pages", "--apply hugepages"),
     (touching("stream"), None, None),
 ])

@@ -86,10 +86,11 @@ bool find_scalar_multiply(const struct study *study, struct finding *finding)
 		SET(finding->evidence,
 		    "The inner loop of %.120s multiplies and accumulates one number at a time, in %s of the samples.",
 		    weight->phase->label, format_percent(weight->share).text);
-		SET(finding->setting, "CFLAGS='-O3 -march=native -ffast-math'");
+		SET(finding->setting,
+		    "clang -O2 -mllvm -phased-reorder-sums $(pkg-config --cflags --libs phased-patterns)");
 		finding->advice =
-			"These let the compiler use vectors, and reorder sums. Calling dgemm of "
-			"an optimised BLAS gains far more.";
+			"Built so, the loop becomes a call of an optimised BLAS, whose sums round differently. "
+			"With another compiler, call dgemm yourself, or try -O3 -march=native -ffast-math.";
 		return true;
 	}
 	return false;

@@ -12,14 +12,15 @@
  *   scope   = parent n form... n form...     its bounds, then its assumptions; each says form >= 0
  *   watched = form size                      a parameter was read there, so no store may be
  *   form    = n (coefficient n symbol...)... a polynomial that is linear in the variables
- *   product = element_size form n step...    the form is the address of C
+ *   product = size reuse form n step...      the form is the address of C
  *   step    = kind scope role role role real, and a form for each matrix that it reads
  *   stencil = form n_kernels n (scope n_dimensions n (size form)...)...
  *
  * Symbols below PLAN_VARIABLES are the variables of the loops, from the outside in, and the rest
  * are the integer parameters. A product's addresses have roles for variables, and each step gives
- * the depths of I, J and K. A stencil gives its number of time steps, and then its sweeps until
- * they repeat; each sweep's first access is its store.
+ * the depths of I, J and K. Its recipe pays if each element takes part in `reuse` multiplications.
+ * A stencil gives its number of time steps, and then its sweeps until they repeat; each sweep's
+ * first access is its store.
  */
 
 enum {
@@ -52,15 +53,4 @@ enum {
 	LINE_KERNEL,
 	LINE_LENGTH,
 	LINE_ADDRESSES
-};
-
-/*
- * Less than this is left to the original loops, without a call. Deciding takes about as long as a
- * thousand multiplications, and repacking an element as long as several of them.
- */
-enum {
-	PRODUCT_WORK_MIN = 32768,
-	PRODUCT_SIDE_MIN = 4,
-	STENCIL_WORK_MIN = 1 << 22,
-	STENCIL_SIDE_MIN = 4,
 };

@@ -9,9 +9,6 @@
 #include <errno.h>
 #include <math.h>
 
-/* Packing pays if each element of the three matrices takes part in so many multiplications. */
-#define REUSE_MIN 3
-
 /* Below this, what a BLAS gains does not repay loading it and waking its threads. */
 #define BLAS_WORK_MIN (1 << 24)
 
@@ -20,7 +17,7 @@
 static const struct tiling tiling = { "product", { 256, 512, 128, TILE_MAX, 64 } };
 
 struct product {
-	int64_t element_size;
+	int64_t element_size, reuse_min;
 	struct step steps[PLAN_STEPS_MAX];
 	size_t n_steps;
 };
@@ -53,6 +50,7 @@ static void read_product(struct plan *plan, struct product *product)
 	struct form c;
 
 	product->element_size = plan_word(plan);
+	product->reuse_min = plan_word(plan);
 	c = plan_form(plan);
 	product->n_steps = 0;
 	for (int64_t left = plan_word(plan); left > 0; left--) {
@@ -110,9 +108,7 @@ static const char *check_gain(const struct product *product)
 		            area_of(&step->zone, ROLE_I, ROLE_K) +
 		            area_of(&step->zone, ROLE_J, ROLE_K);
 	}
-	return work < PRODUCT_WORK_MIN || work < REUSE_MIN * elements
-	               ? "it is too small or too thin to gain"
-	               : NULL;
+	return work <= (double)product->reuse_min * elements ? "it is too thin to gain" : NULL;
 }
 
 /* A box around all the elements of C that are written. */

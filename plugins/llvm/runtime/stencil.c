@@ -16,8 +16,8 @@
 /* A call for each line costs as much as a few dozen points. */
 #define LINE_LENGTH_MIN 256
 
-/* More than the caches that a core has to itself. */
-#define GRID_BYTES_MIN (4 << 20)
+/* Smaller grids are served well enough by the caches. */
+#define GRID_BYTES_MIN (12 << 20)
 
 static const struct tiling tiling = { "stencil", { 8, 16, 4, 32, 2 } };
 

@@ -14,7 +14,7 @@ enum {
 	M = 139,
 	K = 121,
 	LD = 157,
-	GRID = 1100,
+	GRID = 1300,
 	STEPS = 11,
 	CELLS = (GRID + 2) * (GRID + 2)
 };

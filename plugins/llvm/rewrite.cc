@@ -270,15 +270,17 @@ void Rewrite::check(Value *condition, bool likely)
 }
 
 /*
- * The smallest nests take a few cycles, so their test is one comparison: is any side as long as
- * that of a cube of the least work? A loop whose bounds vary counts as long as the longest.
+ * The smallest nests take a few cycles, so the cheapest tests come first: the outermost loop's
+ * rounds, then whether any side is as long as that of a cube of the least work. A loop whose bounds
+ * vary counts as long as the longest.
  */
 void Rewrite::check_size()
 {
 	uint64_t edge = PowerOf2Ceil(std::llround(std::pow(work_min_, 1.0 / depth_)) + 1) / 2;
-	Value *any = builder.getInt64(0), *work = builder.getInt64(1), *enough = builder.getTrue();
-	std::map<Polynomial, Value *> rounds;
+	Value *any = emit(sides_[0]), *work = builder.getInt64(1), *enough = builder.getTrue();
+	std::map<Polynomial, Value *> rounds{ { sides_[0], any } };
 
+	check(builder.CreateICmpSGE(any, builder.getInt64(side_min_)), false);
 	for (const Polynomial &side : sides_)
 		if (!rounds.count(side))
 			any = builder.CreateOr(rounds[side] = emit(side), any);

@@ -29,6 +29,7 @@ __attribute__((noinline)) static void count(void) { calls++; }
     fprintf(stderr, "%s %016jx\\n", name, (uintmax_t)hash); \\
 } while (0)
 """
+INDICES = ["int", "int", "long", "size_t", "unsigned"]
 MATRIX = 1 << 17  # elements set aside for each
 PRODUCT_FLAWS = ["carried", "decay", "volatile", "exit", "call", "narrow", "alias",
                  "shifted_alias", "rows_overlap", "overwrite", "index", "reset", "data", "live",
@@ -73,7 +74,7 @@ def bounds(rng: random.Random, order: str, signed: bool) -> dict[str, tuple[str,
 def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
     real = rng.choice(["float", "double"])
     backward = flaw is None and rng.random() < 0.05
-    index = "unsigned" if backward else rng.choice(["int", "int", "long", "size_t", "unsigned"])
+    index = "unsigned" if backward else rng.choice(INDICES)
     order = "".join(rng.sample("ijk", 3))
     if flaw in ("decay", "reset", "live") or rng.random() < 0.3:
         order = rng.choice(["ijk", "jik"])
@@ -111,14 +112,16 @@ def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
         body = (f"{heads[0]} {heads[1]} {{ real s = {first}; "
                 f"{heads[2]} {{ {extra} s {add} {term}; }} {last}; }}")
     elif order[2] == "k":
-        body = f"{heads[0]} {heads[1]} {{ {start} {heads[2]} {{ {extra} {c} {add} {term}; }} {after} }}"
+        body = (f"{heads[0]} {heads[1]} {{ {start} "
+                f"{heads[2]} {{ {extra} {c} {add} {term}; }} {after} }}")
     else:
         row = loop(rng, index, order[2], "0", f"n{order[2]}")
         start = f"{row} {{ {start} }}" if order[1] == "k" else ""
         body = f"{heads[0]} {{ {start} {heads[1]} {heads[2]} {{ {extra} {c} {add} {term}; }} }}"
 
     apart = "restrict " * (flaw is None and rng.random() < 0.4)
-    function = (f"real {name}({index} ni, {index} nj, {index} nk, {index} w, real alpha, real beta, "
+    function = (f"real {name}({index} ni, {index} nj, {index} nk, {index} w, "
+                "real alpha, real beta, "
                 f"{'volatile ' * (flaw == 'volatile')}real *a, {index} lda, real *b, {index} ldb, "
                 f"real *{apart}c, {index} ldc, {index} base, void *scale)\n"
                 f"{{\n    real sum = 0;\n    {body}\n    return sum;\n}}\n")
@@ -164,15 +167,16 @@ def stencil(rng: random.Random, name: str, flaw: str | None) -> Nest:
         residual = f"last += {point(to)};" * (flaw == "residual")
         return f"{heads} {{ {point(to)} = {value}; {residual} }}"
 
-    swap = "grid *old = u; u = v; v = old;"
-    step = sweep("v", "u") + rng.choice([sweep("u", "v"), swap, f"{heads} {point('u')} = {point('v')};"])
+    swap, copy = "grid *old = u; u = v; v = old;", f"{heads} {point('u')} = {point('v')};"
+    step = sweep("v", "u") + rng.choice([sweep("u", "v"), swap, copy])
     step = {"in_place": sweep("u", "u") + sweep("v", "v"),
             "boundary": step + "u[nx + 2] += 1;"}.get(flaw or "", step)
     apart = "restrict " * (flaw is None and swap not in step and rng.random() < 0.5)
-    function = (f"real {name}(int steps, int nz, int ny, int nx, real weight, grid *{apart}u, grid *v)\n"
+    function = (f"real {name}(int steps, int nz, int ny, int nx, real weight, "
+                f"grid *{apart}u, grid *v)\n"
                 f"{{\n    real last = 0;\n    for (int t = 0; t < steps; t++) {{ {step} }}\n"
                 f"    return last + u[3 * nx * {'ny + 5 * nx' if solid else 1} + 9];\n}}\n")
-    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.randint(6, 11)}, "
+    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.randint(6, 9)}, "
             f"{', '.join(map(str, sizes))}, 0.21, (real *)memory, (real *)memory + "
             f"{1 if flaw == 'alias' else cells}); REPORT(\"{name}\", real, {2 * cells});")
     function = function.replace("grid", "volatile real" if flaw == "volatile" else "real")

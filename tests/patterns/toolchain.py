@@ -51,7 +51,8 @@ class Toolchain:
             self.libs.append("-fsanitize=address,undefined")
 
     def ask(self, option: str) -> list[str]:
-        return run("pkg-config", option, "phased-patterns", PKG_CONFIG_PATH=str(self.folder)).stdout.split()
+        answer = run("pkg-config", option, "phased-patterns", PKG_CONFIG_PATH=str(self.folder))
+        return answer.stdout.split()
 
     def build(self, program: Path, sources: list[Path], *flags: str, plugin: bool = True) -> str:
         """Returns the compiler's remarks."""

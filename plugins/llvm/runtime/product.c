@@ -18,6 +18,7 @@ static const struct tiling tiling = { "product", { 256, 512, 128, TILE_MAX, 64 }
 
 struct product {
 	int64_t element_size, reuse_min;
+	struct form c;
 	struct step steps[PLAN_STEPS_MAX];
 	size_t n_steps;
 };
@@ -47,18 +48,16 @@ static void transpose(struct step *step)
 
 static void read_product(struct plan *plan, struct product *product)
 {
-	struct form c;
-
 	product->element_size = plan_word(plan);
 	product->reuse_min = plan_word(plan);
-	c = plan_form(plan);
+	product->c = plan_form(plan);
 	product->n_steps = 0;
 	for (int64_t left = plan_word(plan); left > 0; left--) {
 		struct step *step = &product->steps[product->n_steps];
 		const struct zone *zone;
 		int roles[3];
 
-		*step = (struct step){ .kind = plan_word(plan), .c = c };
+		*step = (struct step){ .kind = plan_word(plan), .c = product->c };
 		zone = &plan->zones[plan_word(plan)];
 		FOREACH(role, roles, ELEMENTSOF(roles))
 			*role = (int)plan_word(plan);
@@ -146,7 +145,7 @@ static bool keeps_to_one_side(const struct product *product)
 
 static const char *check_memory(const struct plan *plan, const struct product *product)
 {
-	const struct form *c = &product->steps[0].c;
+	const struct form *c = &product->c;
 	int64_t size = product->element_size;
 	struct zone box = written_box(product);
 	struct span written, read;

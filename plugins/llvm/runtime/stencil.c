@@ -177,7 +177,8 @@ static void begin_tile(struct stencil *stencil)
 
 	FOREACH(span, sweep->spans, DIMENSIONS)
 		shape = tile_shape(shape, (double)span_length(*span));
-	tile_begin(&stencil->tile, &tiling, shape, stencil->n_sweeps, points_of(sweep));
+	tile_begin(&stencil->tile, &tiling, shape, stencil->n_sweeps,
+	           points_of(sweep) * tiling.sizes[0]);
 	stencil->depth = MIN(stencil->tile.size, stencil->n_sweeps - stencil->first_sweep);
 	stencil->front = stencil->slabs.first;
 }

@@ -7,12 +7,15 @@
 #define FOR_K for (int k = 0; k < p; k++)
 #define ADD c[i * n + j] += a[i * p + k] * b[k * n + j]
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these take types and statements. */
+
 /* Each is aligned, so that the compilers' smallest cases differ in their code alone. */
-#define KERNEL(name, body)                                                              \
-	__attribute__((aligned(64))) void name(int m, int n, int p, double *restrict a, \
-	                                       double *restrict b, double *restrict c)  \
-	{                                                                               \
-		body;                                                                   \
+#define KERNEL(name, body) GRID_KERNEL(name, const double, body)
+#define GRID_KERNEL(name, input, body)                                                       \
+	__attribute__((aligned(64))) void name(int m, int n, int p, input *restrict a,       \
+	                                       const double *restrict b, double *restrict c) \
+	{                                                                                    \
+		body;                                                                        \
 	}
 
 KERNEL(ijk, FOR_I FOR_J FOR_K ADD)
@@ -40,4 +43,6 @@ KERNEL(banded, FOR_I FOR_BAND_K FOR_J c[i * n + j] += a[i * m + k] * b[k * n + j
 				0.25 * ((from)[i * n + j - 1] + (from)[i * n + j + 1] + \
 			                (from)[(i - 1) * n + j] + (from)[(i + 1) * n + j]);
 
-KERNEL(jacobi, FOR_K{ SWEEP(c, a) SWEEP(a, c) })
+GRID_KERNEL(jacobi, double, FOR_K{ SWEEP(c, a) SWEEP(a, c) })
+
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -3,7 +3,7 @@
 /*
  * Times one kernel of kernels.c in several builds, which take turns, and prints a line of seconds
  * for each round. The library `blas` stands for a direct call of OpenBLAS. With ROUNDS at -1, each
- * byte of input starts one.
+ * line of input starts one, and is its PHASED_TILE.
  *
  *   race-kernels KERNEL M N P ROUNDS LIBRARY...
  */
@@ -63,6 +63,13 @@ static double seconds(void)
 	return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static int read_tile(void)
+{
+	char line[32];
+
+	return fgets(line, sizeof(line), stdin) && setenv("PHASED_TILE", line, 1) == 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 7)
@@ -72,7 +79,7 @@ int main(int argc, char **argv)
 	size_t side = m > n ? m : n, cells = side * (side > (size_t)p ? side : (size_t)p);
 	double *a = matrix(cells), *b = matrix(cells), *c = matrix(cells);
 
-	for (int left = atoi(argv[5]); left < 0 ? getchar() != EOF : left-- > 0;)
+	for (int left = atoi(argv[5]); left < 0 ? read_tile() : left-- > 0;)
 		for (int i = 6; i < argc; i++) {
 			kernel *function = call_blas;
 			double began, took = 0;

@@ -1,15 +1,15 @@
-# A pass plugin fits one major version of LLVM, and takes LLVM's symbols from the program that loads it.
-llvm_config = find_program(get_option('llvm_config'), required: get_option('patterns'))
-if not llvm_config.found() or not add_languages('cpp', native: false, required: get_option('patterns'))
+# A plugin fits one major version of LLVM, and takes its symbols from the program that loads it.
+wanted = get_option('patterns')
+llvm_config = find_program(get_option('llvm_config'), required: wanted)
+if not llvm_config.found() or not add_languages('cpp', native: false, required: wanted)
   subdir_done()
 endif
 
 llvm_version = run_command(llvm_config, '--version', check: true).stdout().strip()
 llvm_headers = run_command(llvm_config, '--includedir', check: true).stdout().strip()
 llvm_has_rtti = run_command(llvm_config, '--has-rtti', check: true).stdout().strip() == 'YES'
-llvm_usable = llvm_version.version_compare('>= 14') and import('fs').exists(llvm_headers / 'llvm/Pass.h')
-if not get_option('patterns').require(
-  llvm_usable,
+if not wanted.require(
+  llvm_version.version_compare('>= 14') and import('fs').exists(llvm_headers / 'llvm/Pass.h'),
   error_message: 'install the headers of LLVM 14 or later (llvm-dev), or set -Dllvm_config',
 ).allowed()
   subdir_done()
@@ -17,7 +17,8 @@ endif
 
 subdir('runtime')
 
-patterns_dir = get_option('libdir') / 'phased-patterns'
+patterns_libdir = get_option('prefix') / get_option('libdir')
+patterns_dir = patterns_libdir / 'phased-patterns'
 shared_module(
   'phased-patterns',
   'nest.cc',
@@ -40,7 +41,7 @@ shared_module(
 
 # -fplugin loads it early enough for its option to be known.
 foreach name, place : {
-  'phased-patterns': [get_option('prefix') / patterns_dir, get_option('prefix') / get_option('libdir'), ''],
+  'phased-patterns': [patterns_dir, patterns_libdir, ''],
   'phased-patterns-uninstalled': [
     meson.current_build_dir(),
     meson.current_build_dir() / 'runtime',

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Reads the plan of format.h with the numbers of one call. The plan is the compiler's, and is
- * trusted. */
+/* Reads a plan (see format.h) with the numbers of one call. It is the compiler's, and trusted. */
 
 #include "zone.h"
 #include <stdarg.h>

@@ -116,6 +116,7 @@ START_TEST(a_known_pressure_needs_no_race)
 	char path[] = "/tmp/phased-costs-XXXXXX";
 	CLEANUP(closep) int fd = mkstemp(path);
 
+	ck_assert_int_ge(fd, 0);
 	ck_assert_int_eq(costs_save(race_costs(first), path), -ENODATA);
 	drive_evenly(first, crowded, 30);
 	race_restart(first);

@@ -101,8 +101,7 @@ Nest::Edge Nest::walk_loop(Loop &loop, const Scope *scope)
 	return { latch, loop.getExitBlock() };
 }
 
-/* Returns the edge on which the scope goes on. After two arms, that is one from their join to
- * itself. */
+/* Returns the edge on which the scope goes on: after two arms, from their join to itself. */
 Nest::Edge Nest::walk_branch(BranchInst &branch, const Scope *scope)
 {
 	const BasicBlock *block = branch.getParent(), *join;

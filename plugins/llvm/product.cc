@@ -30,15 +30,13 @@ constexpr const char *TWO_RESULTS = "it stores to more than one matrix";
 /* A bound on the work of expanding one nest, since values that are shared get expanded anew. */
 constexpr unsigned EXPANSIONS_MAX = 500;
 
-/* What it takes to beat the original loops: multiplications in all, along each side, and of each
- * element. */
+/* To beat the original loops: multiplications in all, along each side, and of each element. */
 struct Threshold {
 	uint64_t work, side;
 	int64_t reuse;
 };
 
-/* Packing an element costs a few scalar multiplications, or a dozen in a loop that runs on vectors.
- */
+/* Packing an element costs a few multiplications of a scalar loop, or a dozen of a vector one. */
 constexpr Threshold OVER_SCALARS{ 1 << 15, 4, 3 }, OVER_VECTORS{ 1 << 18, 14, 13 };
 
 struct Read {

@@ -179,8 +179,7 @@ private:
 			throw Refusal{ NO_SWEEP, value };
 	}
 
-	/* The address of a load, also where the optimiser hands its value on from the point before.
-	 */
+	/* The address of a load, also where its value is handed on from the point before. */
 	Polynomial source_of(Value *value, size_t index, const Scope *scope, unsigned distance)
 	{
 		value = nest_.resolve(value);

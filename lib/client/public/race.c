@@ -182,6 +182,18 @@ static double typical_ns(const struct variant *variant)
 	return sorted[(n - 1) / 2];
 }
 
+/* An upset may be the work of a passing disturbance, so the beaten favourite is the next rival. */
+static void doubt_upset(struct race *race, size_t leader, double ns)
+{
+	const double *row = costs_find(race->costs, leader, ns);
+	size_t favourite = row ? costs_best(race->costs, row) : leader;
+
+	if (favourite != leader) {
+		race->variants[favourite].debt_ns = 0;
+		race->probed = favourite + race->n_variants - 1;
+	}
+}
+
 static void end_round(struct race *race)
 {
 	size_t round = race->variants[race->current].n_visits - 1, leader = race->current, left = 0;
@@ -206,6 +218,7 @@ static void end_round(struct race *race)
 	}
 	for (size_t i = 0; i < race->n_variants; i++)
 		race->row[i] = race->variants[i].n_visits > 0 ? typical_ns(&race->variants[i]) : 0;
+	doubt_upset(race, leader, best_ns);
 	costs_add(race->costs, race->row);
 	settle(race, leader, best_ns);
 }

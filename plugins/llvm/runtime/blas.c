@@ -3,8 +3,7 @@
 /*
  * The system's BLAS is loaded when it is first needed, and kept to itself. So a program of small
  * matrices does not pay for it, and one that has a dgemm of its own, which may be the very loop
- * that was rewritten, does not call itself. libblas.so.3 is not tried: it may be the reference
- * code.
+ * that was rewritten, does not call itself. libblas.so.3 may be slow, and is not tried.
  */
 
 #include "multiply.h"

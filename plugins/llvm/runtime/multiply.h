@@ -12,8 +12,7 @@ struct step {
 	struct form c, a, b; /* addresses */
 };
 
-/* The depth of the panels that are packed. The order of each sum depends on this, and on no tile.
- */
+/* The depth of a packed panel. The order of each sum depends on this, and on no tile. */
 #define PANEL_DEPTH 256
 
 /* Rows of A that are packed together, so that a transposed A is read in whole cache lines. */

@@ -132,6 +132,20 @@ START_TEST(a_known_pressure_needs_no_race)
 }
 END_TEST
 
+START_TEST(a_race_that_was_disturbed_is_soon_undone)
+{
+	static const double disturbed[VARIANTS] = { 4, 1.3, 3, 3, 5 };
+	CLEANUP(race_freep) struct race *race = race_new(VARIANTS);
+
+	drive_evenly(race, alone, 30);
+	race_restart(race);
+	drive_evenly(race, disturbed, VARIANTS);
+	ck_assert_uint_eq(race_winner(race), 1);
+	drive_evenly(race, alone, 30);
+	ck_assert_uint_eq(race_winner(race), 3);
+}
+END_TEST
+
 static const char *const bad_files[] = {
 	"",
 	"phased-picker 1 3\n1 2 3\n",
@@ -164,5 +178,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, one_variant_always_wins);
 	tcase_add_test(tests, a_steady_machine_pays_little);
 	tcase_add_test(tests, a_known_pressure_needs_no_race);
+	tcase_add_test(tests, a_race_that_was_disturbed_is_soon_undone);
 	tcase_add_loop_test(tests, a_bad_file_changes_nothing, 0, ELEMENTSOF(bad_files));
 }

@@ -88,7 +88,7 @@ def product(rng: random.Random, name: str, flaw: str | None) -> Nest:
         return f"{matrix}[{row} * ld{matrix} + {column}{' + base' * backward}]"
 
     a, b, c = element("a", "i", "k"), element("b", "k", "j"), element("c", "i", "j")
-    if flaw is None and rng.random() < 0.15:
+    if flaw is None and rng.random() < 0.15 and not backward:
         a = "(k < i ? a[i * lda + k] : a[k * lda + i])"
     b = {"carried": element("c", "k", "j"), "index": "b[k * ldb + j + i]"}.get(flaw or "", b)
     alpha = "*(real *)scale" if flaw == "bound_alias" else "alpha"
@@ -176,7 +176,7 @@ def stencil(rng: random.Random, name: str, flaw: str | None) -> Nest:
                 f"grid *{apart}u, grid *v)\n"
                 f"{{\n    real last = 0;\n    for (int t = 0; t < steps; t++) {{ {step} }}\n"
                 f"    return last + u[3 * nx * {'ny + 5 * nx' if solid else 1} + 9];\n}}\n")
-    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.randint(6, 9)}, "
+    call = (f"FILL(real, {2 * cells}); *(real *)memory = {name}({rng.choice([6, 7, 9, 17])}, "
             f"{', '.join(map(str, sizes))}, 0.21, (real *)memory, (real *)memory + "
             f"{1 if flaw == 'alias' else cells}); REPORT(\"{name}\", real, {2 * cells});")
     function = function.replace("grid", "volatile real" if flaw == "volatile" else "real")

@@ -19,7 +19,10 @@
 /* Smaller grids are served well enough by the caches. */
 #define GRID_BYTES_MIN (12 << 20)
 
-static const struct tiling tiling = { "stencil", { 8, 16, 4, 32, 2 } };
+/* The picker needs turns of equal work, so a tile is chosen for so many sweeps. All divide it. */
+#define TURN_SWEEPS 32
+
+static const struct tiling tiling = { "stencil", { 8, 16, 4, TURN_SWEEPS, 2 } };
 
 /* The variables of a sweep, after time. With two dimensions a slab has one line. */
 enum {
@@ -177,8 +180,9 @@ static void begin_tile(struct stencil *stencil)
 
 	FOREACH(span, sweep->spans, DIMENSIONS)
 		shape = tile_shape(shape, (double)span_length(*span));
-	tile_begin(&stencil->tile, &tiling, shape, stencil->n_sweeps,
-	           points_of(sweep) * tiling.sizes[0]);
+	if (stencil->first_sweep % TURN_SWEEPS == 0)
+		tile_begin(&stencil->tile, &tiling, shape, stencil->n_sweeps - stencil->first_sweep,
+		           points_of(sweep) * TURN_SWEEPS);
 	stencil->depth = MIN(stencil->tile.size, stencil->n_sweeps - stencil->first_sweep);
 	stencil->front = stencil->slabs.first;
 }
@@ -186,13 +190,16 @@ static void begin_tile(struct stencil *stencil)
 /* Returns whether another tile has begun. */
 static bool end_tile(struct stencil *stencil)
 {
+	int64_t done = stencil->first_sweep + stencil->depth;
+	bool more = done < stencil->n_sweeps;
 	int saved_errno = errno;
-	bool more;
 
-	tile_end(&stencil->tile, points_of(&stencil->cycle[0]) * (double)stencil->depth);
-	plan_log(stencil->place, "swept in tiles of %d", stencil->tile.size);
-	stencil->first_sweep += stencil->depth;
-	more = stencil->first_sweep < stencil->n_sweeps;
+	if (!more || done % TURN_SWEEPS == 0) {
+		tile_end(&stencil->tile,
+		         points_of(&stencil->cycle[0]) * (double)((done - 1) % TURN_SWEEPS + 1));
+		plan_log(stencil->place, "swept in tiles of %d", stencil->tile.size);
+	}
+	stencil->first_sweep = done;
 	if (more)
 		begin_tile(stencil);
 	errno = saved_errno;

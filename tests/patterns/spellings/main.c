@@ -15,7 +15,7 @@ enum {
 	K = 121,
 	LD = 157,
 	GRID = 1300,
-	STEPS = 11,
+	STEPS = 19,
 	CELLS = (GRID + 2) * (GRID + 2)
 };
 

@@ -249,6 +249,7 @@ Value *Rewrite::emit_constant(Constant *contents)
 	                           GlobalValue::PrivateLinkage, contents, "phased.plan");
 
 	global->setUnnamedAddr(GlobalValue::UnnamedAddr::Global);
+	/* NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the module owns it. */
 	return builder.CreatePointerCast(global, pointer_to(builder.getInt8Ty()));
 }
 

@@ -73,14 +73,18 @@ static void weigh(struct weighing *weighing, uint32_t block)
 		rest.instructions += next->rest.instructions;
 		rest.flops += next->rest.flops;
 		rest.bytes += next->rest.bytes;
+		rest.branches += next->rest.branches;
 	}
 	if (ways == 0)
 		return;
 
 	rest = (struct event_work_counts){ rest.instructions / ways, rest.flops / ways,
-		                           .bytes = rest.bytes / ways };
-	if (slicer->blocks[block].depth == slicer->depth)
+		                           .bytes = rest.bytes / ways,
+		                           .branches = rest.branches / ways };
+	if (slicer->blocks[block].depth == slicer->depth) {
 		add_block(slicer->function, &slicer->graph.blocks[block], &rest);
+		rest.branches += ways > 1;
+	}
 	weighing->weights[block] = (struct weight){ DONE, rest };
 }
 

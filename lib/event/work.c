@@ -18,11 +18,8 @@ const char *const message_pattern_names[] = {
 
 #define SELF struct event_work_counts
 static const struct field event_work_counts_fields[] = {
-	FIELD(instructions, REAL),
-	FIELD(flops, REAL),
-	FIELD(bytes, REAL),
-	FIELD(streamed_bytes, REAL),
-	{ 0 },
+	FIELD(instructions, REAL),   FIELD(flops, REAL),    FIELD(bytes, REAL),
+	FIELD(streamed_bytes, REAL), FIELD(branches, REAL), { 0 },
 };
 #undef SELF
 
@@ -43,6 +40,7 @@ static const struct field event_work_loop_fields[] = {
 	FIELD(phase, ID),
 	FIELD(share, REAL),
 	FIELD(rounds, REAL),
+	FIELD(entries, REAL),
 	FIELD(estimated, FLAG),
 	FIELD_STRUCT(counts, MERGED, event_work_counts_fields),
 	{ 0 },

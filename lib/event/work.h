@@ -10,6 +10,7 @@ struct event_work_counts {
 	double flops;
 	double bytes;          /* loaded and stored, but for the stack and constants */
 	double streamed_bytes; /* by which addresses that move evenly go on */
+	double branches;       /* that choose between ways through a round */
 };
 
 /* A loop without those within it. */
@@ -21,6 +22,7 @@ struct event_work_loop {
 	uint64_t phase;
 	double share;   /* of the process's CPU time */
 	double rounds;  /* NaN, and no counts, where it could not be counted */
+	double entries; /* into it, by the leading thread */
 	bool estimated; /* from a few of its entries, or from one of several threads */
 	const struct event_work_counts *counts;
 };

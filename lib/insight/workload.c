@@ -6,12 +6,13 @@
 /* Only a kernel that keeps its operands in registers gets this far. */
 #define DENSE_FLOPS_PER_BYTE 1.0
 
-static void counts_add(struct event_work_counts *sum, const struct event_work_counts *more)
+void workload_add_counts(struct event_work_counts *sum, const struct event_work_counts *more)
 {
 	sum->instructions += more->instructions;
 	sum->flops += more->flops;
 	sum->bytes += more->bytes;
 	sum->streamed_bytes += more->streamed_bytes;
+	sum->branches += more->branches;
 }
 
 /* A broken log may have counts that are null. */
@@ -44,7 +45,7 @@ size_t workload_by_phase(const struct event_work *work, struct phase_work *ret, 
 		if (i == n)
 			ret[n++] = (struct phase_work){ loop->phase, .hottest = loop };
 		ret[i].share += loop->share;
-		counts_add(&ret[i].counts, loop->counts);
+		workload_add_counts(&ret[i].counts, loop->counts);
 	}
 	qsort(ret, n, sizeof(*ret), compare_shares);
 	return n;
@@ -56,7 +57,7 @@ static void add_work(const struct event_work *work, struct workload *workload)
 		if (!workload_is_counted(loop))
 			continue;
 		workload->counted_share += loop->share;
-		counts_add(&workload->counts, loop->counts);
+		workload_add_counts(&workload->counts, loop->counts);
 		if (loop->counts->flops > DENSE_FLOPS_PER_BYTE * loop->counts->bytes &&
 		    loop->counts->flops > 2 * loop->counts->instructions)
 			workload->vector_share += loop->share;

@@ -43,6 +43,7 @@ static inline bool pattern_is_collective(enum message_pattern pattern)
 }
 
 bool workload_is_counted(const struct event_work_loop *loop);
+void workload_add_counts(struct event_work_counts *sum, const struct event_work_counts *more);
 
 /* The counted loops of one phase, added up. */
 struct phase_work {

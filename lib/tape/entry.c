@@ -466,6 +466,7 @@ static void code_gauge(struct entry_coder *coder, struct loop_gauge *gauge)
 	REAL(4, gauge->round.flops);
 	REAL(5, gauge->round.bytes);
 	REAL(6, gauge->round.streamed_bytes);
+	REAL(7, gauge->round.branches);
 }
 
 static void code_allocator(struct entry_coder *coder, struct allocator *allocator)

@@ -66,6 +66,7 @@ struct loop {
 
 	size_t entry;                     /* the next to be counted by step */
 	double entered[LOOP_ENTRIES_MAX]; /* rounds in a step by way of each, or NaN */
+	double entries[LOOP_ENTRIES_MAX]; /* and how often each is taken */
 
 	unsigned n_bursts; /* in this pass */
 	unsigned n_within;
@@ -264,7 +265,8 @@ bool rounds_next(struct rounds *rounds, unsigned pass, struct errand *ret)
 	rounds->pass = pass;
 	FOREACH(loop, rounds->loops, rounds->n_loops)
 		if (!next && is_hot(rounds, (*loop)->own) && (*loop)->own.leader_ns > 0)
-			next = next_for(rounds, *loop);
+			next = next_for(rounds,
+			                is_countable(rounds, *loop) ? *loop : (*loop)->parent);
 	if (!next)
 		return false;
 
@@ -312,16 +314,20 @@ static void take_steps(struct rounds *rounds, struct loop *loop, const struct st
 {
 	struct stint_span span = stint_span(stint);
 	bool always = !stint->inexact && span.n_steps > 0;
-	double sum = 0;
+	double sum = 0, entries = 0;
 
 	FOREACH(step, stint->steps, span.n_steps)
 		always &= step->n_hits > 0;
-	FOREACH(hit, span.hits, span.n_hits)
+	FOREACH(hit, span.hits, span.n_hits) {
 		sum += (double)hit->reading.amount;
-	if (span.cycle > 0 || always || span.count >= IRREGULAR_STEPS_MIN)
+		entries += hit->reading.amount > 0;
+	}
+	if (span.cycle > 0 || always || span.count >= IRREGULAR_STEPS_MIN) {
 		loop->entered[loop->entry] = sum / span.count;
-	else if (stint_ran_out(stint) && allow_more_hits(loop))
+		loop->entries[loop->entry] = entries / span.count;
+	} else if (stint_ran_out(stint) && allow_more_hits(loop)) {
 		return;
+	}
 	if (++loop->entry == loop->gauge.n_entries)
 		end_pass(rounds, loop);
 }
@@ -361,6 +367,15 @@ static double rounds_of(const struct loop *loop)
 	return sum > 0 ? sum : NAN;
 }
 
+static double entries_of(const struct loop *loop)
+{
+	double sum = 0;
+
+	FOREACH(entries, loop->entries, loop->gauge.n_entries)
+		sum += *entries;
+	return loop->method == BY_BURST ? rounds_of(loop->parent) : sum;
+}
+
 static void describe(const struct rounds *rounds, const struct loop *loop,
                      struct event_work_loop *ret, struct event_work_counts *counts)
 {
@@ -372,13 +387,15 @@ static void describe(const struct rounds *rounds, const struct loop *loop,
 		n = NAN;
 
 	*counts = (struct event_work_counts){ n * round->instructions, n * round->flops,
-		                              n * round->bytes, n * round->streamed_bytes };
+		                              n * round->bytes, n * round->streamed_bytes,
+		                              n * round->branches };
 	*ret = (struct event_work_loop){
 		.code = loop->code.code,
 		.function = loop->code.function->name,
 		.phase = loop->phase,
 		.share = loop->own.ns / rounds->heat.ns,
 		.rounds = n,
+		.entries = isnan(n) ? NAN : entries_of(loop),
 		.estimated = !isnan(n) &&
 		             (loop->method == BY_BURST || loop->whole.ns > loop->whole.leader_ns),
 		.counts = isnan(n) ? NULL : counts,

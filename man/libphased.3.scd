@@ -39,6 +39,15 @@ size_t phased_picker_best(const struct phased_picker *picker);
 void phased_picker_retry(struct phased_picker *picker);
 void phased_picker_follow(struct phased_picker *picker,
                           struct phased_watch *watch);
+
+struct phased_splitter *phased_splitter_new(size_t n_items);
+struct phased_splitter *phased_splitter_new_rows(const uint32_t *lengths,
+                                                 size_t n_rows, size_t lanes);
+void phased_splitter_free(struct phased_splitter *splitter);
+size_t phased_splitter_cut(const struct phased_splitter *splitter);
+uint32_t phased_splitter_threshold(const struct phased_splitter *splitter);
+void phased_splitter_charge(struct phased_splitter *splitter,
+                            uint64_t host_ns, uint64_t device_ns);
 ```
 
 Compile and link with *pkg-config --cflags --libs libphased*.
@@ -92,6 +101,19 @@ the first has ended. *phased_picker_retry*() begins a new comparison.
 After *phased_picker_follow*(), *phased_picker_next*() consumes the events of an
 open watch, and retries on each *pressure* event of the calling process. The
 watch must stay until the picker is freed or follows NULL.
+
+## Splitters
+
+A splitter divides the items of each step between the host and a device. It needs
+no daemon and no OpenCL. The host takes the items before *phased_splitter_cut*(),
+and the device the others. Either may get none. After the step, give
+*phased_splitter_charge*() the time that each took from the step's start, with
+launches and transfers. That of a side without items is ignored.
+
+*phased_splitter_new_rows*() is for rows of unlike length, on a device that runs
+_lanes_ adjacent rows in lockstep. The host then also takes each row that is longer
+than *phased_splitter_threshold*(), which is *UINT32_MAX* for none. _lengths_ is
+not kept. Both constructors return NULL for a count of 0.
 
 # ERRORS
 

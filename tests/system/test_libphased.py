@@ -26,7 +26,9 @@ def reader(target):
 def test_it_exports_the_header_and_needs_little():
     exported = re.findall(r" T (\S+)", run("nm", "-D", "--defined-only", LIBRARY).stdout)
     declared = re.findall(r"^\w.*\b(phased_\w+)\(", HEADER.read_text(), re.MULTILINE)
-    assert sorted(exported) == sorted(f"{name}@@LIBPHASED_1.0" for name in declared)
+    since = {name: "1.1" for name in declared if name.startswith("phased_splitter_")}
+    assert sorted(exported) == sorted(f"{name}@@LIBPHASED_{since.get(name, '1.0')}"
+                                      for name in declared)
     needed = re.findall(r"NEEDED.*\[lib(\w+)", run("readelf", "-d", LIBRARY).stdout)
     assert set(needed) <= {"c", "m", "jansson", "asan", "ubsan"}
 

@@ -1,10 +1,12 @@
 # The only public C API.
 race_sources = files('race.c')
+splitter_sources = files('rows.c', 'splitter.c')
 
 libphased = shared_library(
   'phased',
   files('picker.c', 'watch.c'),
   race_sources,
+  splitter_sources,
   dependencies: [layer['client'], layer['stats']],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libphased.map',
   link_depends: 'libphased.map',

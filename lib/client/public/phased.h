@@ -106,6 +106,33 @@ void phased_picker_retry(struct phased_picker *picker);
  */
 void phased_picker_follow(struct phased_picker *picker, struct phased_watch *watch);
 
+/* ---- Dividing each step between the host and a device ---- */
+
+struct phased_splitter;
+
+/* For items of which nothing is known. Returns NULL for none, and when out of memory. */
+struct phased_splitter *phased_splitter_new(size_t n_items);
+
+/*
+ * For rows of unlike length, on a device that runs `lanes` adjacent rows in lockstep: a warp or a
+ * wavefront. `lengths` is not kept.
+ */
+struct phased_splitter *phased_splitter_new_rows(const uint32_t *lengths, size_t n_rows,
+                                                 size_t lanes);
+
+/* Accepts NULL. */
+void phased_splitter_free(struct phased_splitter *splitter);
+
+/*
+ * The division of the next step. The host takes the items before the cut, and the rows that are
+ * longer than the threshold. The device takes the others. Either may get none.
+ */
+size_t phased_splitter_cut(const struct phased_splitter *splitter);
+uint32_t phased_splitter_threshold(const struct phased_splitter *splitter);
+
+/* After each step: how long each took from its start, with launches and transfers. */
+void phased_splitter_charge(struct phased_splitter *splitter, uint64_t host_ns, uint64_t device_ns);
+
 #ifdef __cplusplus
 }
 #endif

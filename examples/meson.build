@@ -5,3 +5,6 @@ executable(
   override_options: ['optimization=3'],
 )
 executable('neighbour', 'neighbour.c')
+if opencl.found()
+  executable('sparse', 'sparse.c', 'matrix.c', dependencies: [libphased_dependency, opencl, libm])
+endif

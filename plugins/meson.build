@@ -1,2 +1,3 @@
+subdir('opencl')
 subdir('onnx')
 subdir('slurm')

@@ -6,6 +6,7 @@
 %bcond_without bpf
 %endif
 %bcond_with slurm
+%bcond_with opencl
 
 # The optional part is for the user's Python, which may be newer than the system's.
 %undefine __brp_python_bytecompile
@@ -33,6 +34,9 @@ BuildRequires:  bpftool, clang, pkgconfig(libbpf) >= 1.1
 %if %{with slurm}
 BuildRequires:  slurm-devel
 %endif
+%if %{with opencl}
+BuildRequires:  pkgconfig(OpenCL)
+%endif
 Requires(post): systemd
 
 %description
@@ -57,6 +61,15 @@ Requires:       %{name} = %{version}-%{release}
 Adds --network to phasectl model and calibrate. It runs in the user's own
 python3, which needs onnx and onnxruntime.
 
+%if %{with opencl}
+%package opencl
+Summary:        Measures OpenCL devices for phasectl
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description opencl
+Lets phasectl calibrate measure OpenCL devices, and adds offload --train.
+%endif
+
 %if %{with slurm}
 %package slurm
 Summary:        Follows Slurm jobs with phased
@@ -74,6 +87,7 @@ A SPANK plugin that adds --phased to sbatch and srun.
 meson setup out --prefix=%{_prefix} --libdir=%{_libdir} --libexecdir=%{_libexecdir} \
     --sysconfdir=%{_sysconfdir} -Dtests=false \
     -Dbpf=%{?with_bpf:auto}%{!?with_bpf:disabled} \
+    -Dopencl=%{?with_opencl:enabled}%{!?with_opencl:disabled} \
     -Dslurm=%{?with_slurm:enabled}%{!?with_slurm:disabled}
 ninja -C out
 
@@ -123,6 +137,11 @@ if [ "$1" != 0 ] && [ -d /run/systemd/system ]; then systemctl try-restart phase
 
 %files onnx
 %{_libexecdir}/phased-onnx
+
+%if %{with opencl}
+%files opencl
+%{_libexecdir}/phased-opencl
+%endif
 
 %if %{with slurm}
 %files slurm

@@ -3,6 +3,8 @@
 #include "forecast/network.h"
 #include "machine/file.h"
 #include "machine/measure.h"
+#include "offload/devices.h"
+#include "offload/helper.h"
 #include "output.h"
 #include "view/text.h"
 #include <getopt.h>
@@ -11,10 +13,11 @@
 static int help(void)
 {
 	puts("Usage: phasectl calibrate [OPTIONS]\n\n"
-	     "Measure this machine, for 'model' and 'skeleton'. Let nothing else run meanwhile.\n"
+	     "Measure this machine, for 'model', 'skeleton' and 'offload'. Let nothing else run.\n"
 	     "Under mpirun, it also measures messages between the first and the last rank.\n\n"
 	     "  -o, --output FILE  write the figures there (~/.cache/phased/machine.json)\n"
 	     "  --network          also learn what ONNX Runtime's operators cost, in 40 s\n"
+	     "  --timeout TIME     give up on an OpenCL driver after that (60s)\n"
 	     "  --json             print them as that file has them\n"
 	     "  -h, --help         print this");
 	return EXIT_SUCCESS;
@@ -55,8 +58,9 @@ static int learn_operators(const struct cli *cli, const char *path)
 	return network_run(cli, (const char *[]){ "calibrate", path ?: kept, NULL });
 }
 
-static int calibrate(const struct cli *cli, const char *path, bool network)
+static int calibrate(const struct cli *cli, const char *path, bool network, double timeout_ns)
 {
+	json_auto_t *object = NULL, *devices = NULL;
 	double message_ns, message_bytes_per_ns;
 	struct machine machine;
 	struct error error;
@@ -73,28 +77,33 @@ static int calibrate(const struct cli *cli, const char *path, bool network)
 
 	machine.message_ns = message_ns;
 	machine.message_bytes_per_ns = message_bytes_per_ns;
-	r = machine_write(path, &machine);
+	object = machine_to_json(&machine);
+	devices = devices_measure(timeout_ns, &error);
+	if (devices)
+		json_object_set(object, "devices", devices);
+	r = machine_write_all(path, object);
 	if (r != EXIT_SUCCESS || streq(path, "-"))
 		return r;
-	if (cli->json)
-		r = cli_print_json(machine_to_json(&machine));
-	else
+	if (cli->json) {
+		r = cli_print_json(json_incref(object));
+	} else {
 		print_machine(&machine);
+		devices_print(devices, error.message);
+	}
 	return r == EXIT_SUCCESS && network ? learn_operators(cli, path) : r;
 }
 
 int command_calibrate(const struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "output", required_argument, NULL, 'o' },
-		{ "network", no_argument, NULL, 'n' },
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
+		{ "output", required_argument, NULL, 'o' },  { "network", no_argument, NULL, 'n' },
+		{ "timeout", required_argument, NULL, 't' }, { "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },          { 0 },
 	};
 	const char *path = NULL;
 	struct cli own = *cli;
 	bool network = false;
+	double timeout_ns = HELPER_TIMEOUT_NS;
 
 	for (int c; (c = getopt_long(argc, argv, ":ho:", options, NULL)) != -1;) {
 		switch (c) {
@@ -107,6 +116,10 @@ int command_calibrate(const struct cli *cli, int argc, char **argv)
 		case 'n':
 			network = true;
 			break;
+		case 't':
+			if (helper_parse_timeout("calibrate", optarg, &timeout_ns) != 0)
+				return EXIT_USAGE;
+			break;
 		case 'h':
 			return help();
 		default:
@@ -118,5 +131,5 @@ int command_calibrate(const struct cli *cli, int argc, char **argv)
 	if (network && streq(path, "-"))
 		return cli_usage("calibrate",
 		                 "--network needs a file to add to, not standard output");
-	return calibrate(&own, path, network);
+	return calibrate(&own, path, network, timeout_ns);
 }

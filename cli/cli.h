@@ -49,4 +49,5 @@ int command_eta(const struct cli *cli, int argc, char **argv);
 int command_model(const struct cli *cli, int argc, char **argv);
 int command_calibrate(const struct cli *cli, int argc, char **argv);
 int command_skeleton(const struct cli *cli, int argc, char **argv);
+int command_offload(const struct cli *cli, int argc, char **argv);
 int command_tune(const struct cli *cli, int argc, char **argv);

@@ -35,6 +35,7 @@ static const struct command {
 	{ "calibrate", command_calibrate, "measure a machine, to price a model on it", NULL },
 	{ "skeleton", command_skeleton, "write a small program that runs as the job's steps do",
 	  NULL },
+	{ "offload", command_offload, "which phases would gain from a GPU", NULL },
 	{ "tune", command_tune, "find the fastest setting from short trials", NULL },
 };
 

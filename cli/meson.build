@@ -15,6 +15,7 @@ cli_sources = files(
   'main.c',
   'memory.c',
   'model.c',
+  'offload.c',
   'output.c',
   'report.c',
   'run.c',
@@ -35,5 +36,6 @@ subdir('view')
 subdir('forecast')
 subdir('machine')
 subdir('skeleton')
+subdir('offload')
 
 phasectl = executable('phasectl', cli_sources, dependencies: cli_dependencies, install: true)

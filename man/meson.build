@@ -4,7 +4,7 @@ pages = ['phasectl.1', 'phased.8', 'phased.conf.5', 'libphased.3']
 foreach command : [
   'analyze', 'attach', 'calibrate', 'detach', 'diff', 'doctor', 'eta', 'explain', 'export', 'history',
   'list', 'model', 'memory', 'report', 'run', 'skeleton', 'stacks', 'status', 'top', 'tune', 'wait',
-  'watch',
+  'offload', 'watch',
 ]
   pages += 'phasectl-@0@.1'.format(command)
 endforeach

@@ -19,6 +19,10 @@ Under *mpirun* or *srun* it also measures messages between the first and the las
 rank. It loads Open MPI's or MPICH's library for that, from *LD_LIBRARY_PATH* or
 the system's folders.
 
+With the package phased-opencl it measures each OpenCL device too, for
+*phasectl-offload*(1). A driver that fails or hangs gets a warning, and the other
+figures are written all the same.
+
 # OPTIONS
 
 *-o*, *--output* _FILE_
@@ -30,6 +34,9 @@ the system's folders.
 	Also learn what the operators of ONNX Runtime cost here, for
 	*phasectl model --network*. That takes 40 s, and needs the package
 	phased-onnx.
+
+*--timeout* _TIME_
+	Give up on an OpenCL driver after that. The default is 60s.
 
 *--json*
 	Print the figures as that file has them.

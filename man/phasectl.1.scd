@@ -63,6 +63,9 @@ Each has a page of its own, such as *phasectl-run*(1), and *--help*.
 *calibrate*, *skeleton*
 	Measure a machine, and write a program that predicts a job's step on any.
 
+*offload*
+	Say which phases would gain from a GPU.
+
 # OPTIONS
 
 *--socket* _PATH_

@@ -137,7 +137,7 @@ static const char *from_json(const json_t *object, struct machine *ret)
 	return NULL;
 }
 
-int machine_read(const char *path, struct machine *ret)
+int machine_read_all(const char *path, struct machine *ret, json_t **ret_object)
 {
 	json_error_t error;
 	json_auto_t *object = load(path, &error);
@@ -161,7 +161,15 @@ int machine_read(const char *path, struct machine *ret)
 		return cli_fail(
 			"%s is no machine file: \"%s\" is missing or wrong; 'phasectl calibrate -o FILE' writes one",
 			path, wrong);
+	*ret_object = TAKE_PTR(object);
 	return EXIT_SUCCESS;
+}
+
+int machine_read(const char *path, struct machine *ret)
+{
+	json_auto_t *object = NULL;
+
+	return machine_read_all(path, ret, &object);
 }
 
 static void make_folders(char *path)
@@ -173,11 +181,11 @@ static void make_folders(char *path)
 	}
 }
 
-int machine_write(const char *path, const struct machine *machine)
+int machine_write_all(const char *path, json_t *fresh)
 {
 	CLEANUP(freep) char *kept = path ? NULL : machine_default_path();
 	CLEANUP(fclosep) FILE *file = NULL;
-	json_auto_t *object = machine_to_json(machine), *old = NULL;
+	json_auto_t *object = json_copy(fresh), *old = NULL;
 	json_error_t error;
 
 	if (!path && !kept)
@@ -196,6 +204,13 @@ int machine_write(const char *path, const struct machine *machine)
 	    fputc('\n', file) == EOF || fflush(file) != 0)
 		return cli_fail("cannot write %s: %m", path);
 	return EXIT_SUCCESS;
+}
+
+int machine_write(const char *path, const struct machine *machine)
+{
+	json_auto_t *object = machine_to_json(machine);
+
+	return machine_write_all(path, object);
 }
 
 int machine_for_cpu(const char *cpu, struct machine *ret)

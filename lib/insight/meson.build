@@ -46,6 +46,11 @@ sources = files(
   'forecast/survey.c',
   'forecast/trial.c',
   'forecast/tuner.c',
+  'offload/advisor.c',
+  'offload/quote.c',
+  'offload/score.c',
+  'offload/traits.c',
+  'offload/tree.c',
 )
 uses = ['event', 'stats']
 needs = []

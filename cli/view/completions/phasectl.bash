@@ -22,8 +22,9 @@ _phasectl_options() {
 	eta) echo --total= --done= --deadline= --loop= --like= ;;
 	model) echo --predict= --next --machine= --measured-on= --use= --mixed --extrap= \
 		--network= --latency= --shape= ;;
-	calibrate) echo --output= --network ;;
+	calibrate) echo --timeout= --output= --network ;;
 	skeleton) echo --output= --measured-on= ;;
+	offload) echo --machine= --device= --train --threads= --timeout= --tree ;;
 	tune) echo --param= --per= --trials= --timeout= --verbose ;;
 	'') echo --socket= --version ;;
 	esac
@@ -48,7 +49,7 @@ _phasectl_pids() {
 _phasectl() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} command='' i
 	local commands='attach detach run analyze doctor list status watch top wait explain report diff
-		history stacks memory export eta model calibrate skeleton tune'
+		history stacks memory export eta model calibrate skeleton offload tune'
 	COMPREPLY=()
 
 	# Bash splits --format=csv into three words.

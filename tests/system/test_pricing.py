@@ -139,6 +139,7 @@ def test_a_machine_file_as_an_editor_saves_it(tmp_path):
 
 @pytest.mark.parametrize("kind", mpi.LAUNCHERS)
 def test_calibrate_under_mpirun(kind, tmp_path, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))  # so there are no devices
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     subprocess.run([*mpi.launcher(kind), PHASECTL, "calibrate", "-o", tmp_path / "machine"],
                    check=True, timeout=PATIENCE_S)

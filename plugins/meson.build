@@ -1,3 +1,4 @@
+subdir('opencl')
 subdir('onnx')
 subdir('llvm')
 subdir('slurm')

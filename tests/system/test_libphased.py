@@ -26,7 +26,7 @@ def reader(target):
 def test_it_exports_the_header_and_needs_little():
     exported = re.findall(r" T (\S+)", run("nm", "-D", "--defined-only", LIBRARY).stdout)
     declared = re.findall(r"^\w.*\b(phased_\w+)\(", HEADER.read_text(), re.MULTILINE)
-    since = {"phased_picker_load": "1.1", "phased_picker_save": "1.1"}
+    since = {name: "1.1" for name in declared if re.search("_splitter_|_picker_(load|save)", name)}
     assert sorted(exported) == sorted(f"{name}@@LIBPHASED_{since.get(name, '1.0')}"
                                       for name in declared)
     needed = re.findall(r"NEEDED.*\[lib(\w+)", run("readelf", "-d", LIBRARY).stdout)

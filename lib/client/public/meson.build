@@ -1,10 +1,12 @@
 # The only public C API.
 race_sources = files('costs.c', 'race.c')
+splitter_sources = files('rows.c', 'splitter.c')
 
 libphased = shared_library(
   'phased',
   files('picker.c', 'watch.c'),
   race_sources,
+  splitter_sources,
   dependencies: [layer['client'], layer['stats']],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libphased.map',
   link_depends: 'libphased.map',
@@ -19,6 +21,6 @@ libphased_dependency = declare_dependency(
 install_headers('phased.h')
 import('pkgconfig').generate(
   name: 'libphased',
-  description: 'Events of the phased daemon, and a picker among variants',
+  description: 'Events of the phased daemon, a picker among variants and a splitter of work',
   libraries: ['-L${libdir}', '-lphased'],
 )

@@ -11,7 +11,6 @@ have_bpf = libbpf.found() and clang.found() and bpftool.found()
 bpf_headers = declare_dependency(include_directories: '.')
 
 if have_bpf
-  multiarch = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
   bpf_object = custom_target(
     input: 'job.bpf.c',
     output: 'job.bpf.o',
@@ -20,7 +19,7 @@ if have_bpf
       clang, '-target', 'bpf', '-D__TARGET_ARCH_x86', '-O2', '-g', '-Wall',
       get_option('werror') ? ['-Werror'] : [],
       '-ffile-prefix-map=' + meson.project_source_root() + '=.',
-      '-idirafter', '/usr/include' / multiarch,
+      '-idirafter', '/usr/include/x86_64-linux-gnu',
       '-idirafter', libbpf.get_variable('includedir'),
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
     ],

@@ -81,7 +81,7 @@ static int calibrate(const struct cli *cli, const char *path, bool network, doub
 	devices = devices_measure(timeout_ns, &error);
 	if (devices)
 		json_object_set(object, "devices", devices);
-	r = machine_write_all(path, object);
+	r = machine_write(path, object);
 	if (r != EXIT_SUCCESS || streq(path, "-"))
 		return r;
 	if (cli->json) {

@@ -182,7 +182,7 @@ static void print_usage(const struct baseline *baseline, const struct run_step *
 
 	printf("\n%-50s %11s %11s\n", "Measured", "THIS STEP", "TYPICAL");
 	for (size_t i = 0; i < USAGE_KINDS; i++)
-		if (i != USAGE_DEVICE_NS || baseline->process->device)
+		if (i != USAGE_DEVICE_NS || baseline->loop->device)
 			print_row(rows[i].name, rows[i].format, step->usage[i],
 			          baseline->typical.usage[i]);
 }

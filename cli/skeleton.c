@@ -32,7 +32,7 @@ static void write_numbers(FILE *file, const struct skeleton *skeleton)
 	fprintf(file,
 	        "/* A turn is some work and one exchange. More turns give a steadier answer. */\n"
 	        "#define TURNS %ju\n#define TURNS_PER_STEP %.6e\n\n"
-	        "/* The part of a turn that is run, and that by which ranks are slower in turn. */\n"
+	        "/* The part of a turn's work that is done, and that by which ranks are slower in turn. */\n"
 	        "#define SHRINK %.6e\n#define SWAY %.6e\n\n",
 	        (uintmax_t)skeleton->turns, skeleton->turns_per_step, skeleton->shrink,
 	        skeleton->sway);

@@ -5,8 +5,8 @@
 #include <libgen.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,7 +40,7 @@ int network_run(const struct cli *cli, const char *const *arguments)
 	char part[PATH_MAX];
 	const char *command[ARGUMENTS_MAX] = { "python3", "-B", part };
 	size_t n = 3;
-	pid_t pid;
+	pid_t parent = getpid(), pid;
 	int status;
 
 	if (!find_part(part))
@@ -51,9 +51,14 @@ int network_run(const struct cli *cli, const char *const *arguments)
 
 	fflush(NULL);
 	signal(SIGCHLD, SIG_DFL); /* if it was inherited as ignored, there would be no status */
-	errno = posix_spawnp(&pid, command[0], NULL, NULL, (char **)command, environ);
-	if (errno != 0)
-		return cli_fail("--network needs a python3 in PATH, with onnx and onnxruntime: %m");
+	pid = fork();
+	if (pid < 0)
+		return cli_fail("cannot start python3: %m");
+	if (pid == 0) {
+		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+			execvp(command[0], (char **)command);
+		_exit(cli_fail("--network needs a python3 in PATH, with onnx and onnxruntime: %m"));
+	}
 	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
 		return cli_fail("cannot wait for python3: %m");
 	if (WIFEXITED(status))

@@ -181,7 +181,7 @@ static void make_folders(char *path)
 	}
 }
 
-int machine_write_all(const char *path, json_t *fresh)
+int machine_write(const char *path, json_t *fresh)
 {
 	CLEANUP(freep) char *kept = path ? NULL : machine_default_path();
 	CLEANUP(fclosep) FILE *file = NULL;
@@ -206,23 +206,15 @@ int machine_write_all(const char *path, json_t *fresh)
 	return EXIT_SUCCESS;
 }
 
-int machine_write(const char *path, const struct machine *machine)
-{
-	json_auto_t *object = machine_to_json(machine);
-
-	return machine_write_all(path, object);
-}
-
+/* What is measured here is not kept: the machine may be busy, which the user has not been asked. */
 int machine_for_cpu(const char *cpu, struct machine *ret)
 {
 	CLEANUP(freep) char *path = machine_default_path();
-	bool is_kept = path && access(path, F_OK) == 0;
 	char own[sizeof(ret->cpu)];
 	struct error error;
 
-	if (is_kept && machine_read(path, ret) != EXIT_SUCCESS)
-		return EXIT_FAILURE;
-	if (is_kept && streq(ret->cpu, cpu))
+	if (path && access(path, F_OK) == 0 && machine_read(path, ret) == EXIT_SUCCESS &&
+	    streq(ret->cpu, cpu))
 		return EXIT_SUCCESS;
 
 	ret->n_sweeps = 0;
@@ -230,14 +222,9 @@ int machine_for_cpu(const char *cpu, struct machine *ret)
 	if (!streq(own, cpu))
 		return EXIT_SUCCESS;
 
-	cli_warn("measuring this machine, as 'phasectl calibrate' does");
-	if (machine_measure(ret, &error) < 0)
-		return cli_fail("%s", error.message);
-
-	/* Nodes of several kinds may share a home. One that cannot be written costs only time. */
-	if (path && !is_kept)
-		machine_write(NULL, ret);
-	return EXIT_SUCCESS;
+	cli_warn(
+		"measuring this machine; 'phasectl calibrate' does that once, and keeps the figures");
+	return machine_measure(ret, &error) < 0 ? cli_fail("%s", error.message) : EXIT_SUCCESS;
 }
 
 int machine_fail_foreign(const char *log, const char *cpu)

@@ -17,11 +17,11 @@ int machine_read(const char *path, struct machine *ret);
 /* The same, and gives the whole object, for the keys of others. */
 int machine_read_all(const char *path, struct machine *ret, json_t **ret_object);
 
-/* What an earlier file for the same CPU has and `machine` lacks is kept. NULL is the default. */
-int machine_write(const char *path, const struct machine *machine);
-
-/* The same for an object from machine_to_json(), which may have got further keys. */
-int machine_write_all(const char *path, json_t *fresh);
+/*
+ * Writes an object from machine_to_json(), which may have got further keys. What an earlier file
+ * for the same CPU has and it lacks is kept. NULL is the default path.
+ */
+int machine_write(const char *path, json_t *fresh);
 
 /*
  * The kept figures for the CPU on which a log was written. If this machine has that CPU and none

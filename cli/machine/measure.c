@@ -150,13 +150,10 @@ static double shared_rate(const struct arena *arena, size_t n)
 	return sum;
 }
 
-/* mpirun binds a rank to one core. The kernel allows no more than the job's cgroup has. */
-static double take_all_cores(void)
+static double count_cores(void)
 {
 	cpu_set_t cpus;
 
-	memset(&cpus, 0xff, sizeof(cpus));
-	sched_setaffinity(0, sizeof(cpus), &cpus);
 	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
@@ -210,7 +207,7 @@ int machine_measure(struct machine *ret, struct error *error)
 {
 	CLEANUP(arena_done) struct arena arena = { 0 };
 	struct machine machine = {
-		.cores = take_all_cores(),
+		.cores = count_cores(),
 		.memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE),
 		.page_bytes = (double)sysconf(_SC_PAGESIZE),
 		.message_ns = NAN,

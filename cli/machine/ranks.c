@@ -11,6 +11,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <math.h>
+#include <sched.h>
 
 #define TRIALS 15
 #define LARGE_BYTES MIB
@@ -84,6 +85,15 @@ static double trip_ns(const struct mpi *mpi, int peer, void *data, int bytes, un
 	return stats_median(times, TRIALS);
 }
 
+/* A launcher binds each rank to a core. The kernel allows no more than the job's cgroup has. */
+static void unbind(void)
+{
+	cpu_set_t cpus;
+
+	memset(&cpus, 0xff, sizeof(cpus));
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 int machine_measure_messages(double *ret_ns, double *ret_bytes_per_ns, struct error *error)
 {
 	CLEANUP(freep) void *data = NULL;
@@ -109,6 +119,7 @@ int machine_measure_messages(double *ret_ns, double *ret_bytes_per_ns, struct er
 			LARGE_BYTES / trip_ns(&mpi, size - 1 - rank, data, LARGE_BYTES, 4);
 	}
 	mpi.finalize();
+	unbind();
 	if (size == 1)
 		return error_set(
 			error, -EPROTO,

@@ -176,5 +176,5 @@ int train(const struct cli *cli, const struct train_request *request, struct tra
 	object = machine_to_json(&ret->machine);
 	json_object_set(object, "devices", devices);
 	json_object_set_new(object, "training", training_to_json(ret));
-	return machine_write_all(request->machine, object);
+	return machine_write(request->machine, object);
 }

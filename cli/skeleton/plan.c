@@ -5,7 +5,7 @@
  * busy time becomes as much arithmetic as took that long there. Its messages stay as they are.
  *
  * It is scaled down by running few turns, each at its true size, since both caches and schedulers
- * treat a smaller one differently. Only a turn that is too long for that is shrunk.
+ * treat a smaller one differently. Only work that is too long for that is shrunk.
  */
 
 #include "skeleton/plan.h"
@@ -15,6 +15,7 @@
 #include "util/array.h"
 #include "util/clock.h"
 #include <errno.h>
+#include <limits.h>
 
 #define JOB_PART (1.0 / 50)
 #define RUN_MAX_NS (10.0 * NS_PER_S)
@@ -30,6 +31,9 @@
 
 #define SWAY_MAX 0.9
 
+/* In a step. No more can be counted, so a log with more is damaged. */
+#define CALLS_MAX 1e5
+
 static size_t count_ranks(const struct study *study)
 {
 	return study->process->rank >= 0 ? MAX(study->process->ranks, 1) : 1;
@@ -44,7 +48,31 @@ static const struct run_process *find_rank(const struct study *study, size_t ran
 	return count_ranks(study) > 1 ? NULL : study->process;
 }
 
-static int check_messages(const struct event_messages *messages, size_t rank, struct error *error)
+static bool is_possible(double calls, double bytes)
+{
+	return calls > 0 && calls <= CALLS_MAX && bytes >= 0 && bytes / calls < INT_MAX - 8;
+}
+
+/* Why a skeleton cannot imitate it, or NULL. */
+static const char *obstacle_of(const struct event_mpi_function *function, size_t n_ranks)
+{
+	double to_peers = 0;
+
+	if (!function->pattern || function->pattern == MESSAGE_PATTERN_OTHER)
+		return "it has only sends and collectives";
+	if (!is_possible(function->calls, function->bytes))
+		return "the calls are too many or too large";
+
+	FOREACH(peer, function->peers, function->n_peers)
+		if (peer->rank < n_ranks && is_possible(peer->calls, peer->bytes))
+			to_peers += peer->bytes;
+	return function->pattern == MESSAGE_PATTERN_SEND && to_peers < 0.99 * function->bytes
+	               ? "not all of its peers are known"
+	               : NULL;
+}
+
+static int check_messages(const struct event_messages *messages, size_t rank, size_t n_ranks,
+                          struct error *error)
 {
 	if (messages && messages->reason)
 		return error_set(error, -ENODATA, "the messages of rank %zu cannot be read: %s",
@@ -55,11 +83,11 @@ static int check_messages(const struct event_messages *messages, size_t rank, st
 			"the messages of rank %zu were not all counted; follow the job for more steps, or with a larger --budget",
 			rank);
 	FOREACH(function, messages->functions, messages->n_functions)
-		if (!(function->calls > 0 && function->bytes >= 0) || !function->pattern ||
-		    function->pattern == MESSAGE_PATTERN_OTHER)
+		if (obstacle_of(function, n_ranks))
 			return error_set(error, -ENOTSUP,
-			                 "rank %zu calls %s, which a skeleton cannot imitate", rank,
-			                 function->function ?: "a function");
+			                 "rank %zu calls %s, which a skeleton cannot imitate: %s",
+			                 rank, function->function ?: "a function",
+			                 obstacle_of(function, n_ranks));
 	return 0;
 }
 
@@ -75,7 +103,7 @@ int skeleton_check(const struct study *study, struct error *error)
 				error, -ENODATA,
 				"the steps of rank %zu of %zu are missing; give the logs of all nodes",
 				rank, n);
-		if (check_messages(traffic_of(process), rank, error) < 0)
+		if (check_messages(traffic_of(process), rank, n, error) < 0)
 			return -ENODATA;
 	}
 	return 0;
@@ -123,7 +151,7 @@ static int add_links(struct skeleton *skeleton, size_t rank,
                      const struct event_mpi_function *function)
 {
 	FOREACH(peer, function->peers, function->n_peers) {
-		if (peer->rank >= skeleton->n_ranks || !(peer->calls > 0 && peer->bytes >= 0))
+		if (peer->rank >= skeleton->n_ranks || !is_possible(peer->calls, peer->bytes))
 			continue;
 		if (ARRAY_RESERVE(skeleton->links, skeleton->links_capacity,
 		                  skeleton->n_links + 1) < 0)

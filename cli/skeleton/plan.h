@@ -40,7 +40,7 @@ struct skeleton {
 
 	double step_ns;
 	double turns_per_step; /* a turn is some work and then one exchange */
-	double shrink;         /* the part of a turn that it runs */
+	double shrink;         /* the part of a turn's work that it does */
 	double sway;           /* the part by which ranks take turns at being the slower */
 	uint64_t turns;
 	bool renumbered; /* some peers are ranks of another communicator than the world's */

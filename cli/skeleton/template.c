@@ -145,11 +145,6 @@ static char *sent, *received;
 static MPI_Request *requests;
 static MPI_Status *statuses;
 
-static int size_of(double bytes)
-{
-	return (int)(SHRINK * bytes);
-}
-
 static void join(int *argc, char ***argv)
 {
 	double most = 8, n = 1;
@@ -170,7 +165,7 @@ static void join(int *argc, char ***argv)
 		                       ? link->calls / TURNS_PER_STEP + 1
 		                       : 0;
 
-		most += calls * size_of(link->bytes);
+		most += calls * link->bytes;
 		n += 2 * calls;
 	}
 	for (size_t i = 0; i < COUNT(collectives); i++)
@@ -188,7 +183,7 @@ static void exchange(long turn)
 	int n = 0;
 
 	for (const struct link *link = links; link < links + COUNT(links); link++) {
-		int size = size_of(link->bytes);
+		int size = (int)link->bytes;
 
 		if (link->from != rank && link->to != rank)
 			continue;
@@ -213,7 +208,7 @@ static void exchange(long turn)
 
 static void collect(const struct collective *call)
 {
-	int size = size_of(call->bytes), reals = (size + 7) / 8;
+	int size = (int)call->bytes, reals = (size + 7) / 8;
 
 	if (call->pattern == BARRIER)
 		MPI_Barrier(MPI_COMM_WORLD);
@@ -239,9 +234,24 @@ static void communicate(long turn)
 #else
 #define join(argc, argv) ((void)(argc), (void)(argv), (void)links, (void)collectives)
 #define communicate(turn)
-#define MPI_Barrier(communicator)
+#define MPI_Barrier(communicator) ((void)0)
 #define MPI_Finalize()
 #endif
+
+/* Its time at full size. Messages are never shrunk, so they are then timed apart from the work. */
+static double take_turn(long turn)
+{
+	double start_ns = now_ns(), worked_ns;
+
+	work(turn);
+	if (SHRINK < 1)
+		MPI_Barrier(MPI_COMM_WORLD);
+	worked_ns = now_ns();
+	communicate(turn);
+	if (SHRINK < 1)
+		MPI_Barrier(MPI_COMM_WORLD);
+	return (worked_ns - start_ns) / SHRINK + now_ns() - worked_ns;
+}
 
 static int compare(const void *a, const void *b)
 {
@@ -270,13 +280,11 @@ int main(int argc, char **argv)
 	MPI_Barrier(MPI_COMM_WORLD);
 	for (int part = 0; part <= PARTS; part++) {
 		long turns = part > 0 ? TURNS / PARTS : TURNS / PARTS / 2;
-		double start_ns = now_ns();
+		double ns = 0;
 
-		for (long end = turn + turns; turn < end; turn++) {
-			work(turn);
-			communicate(turn);
-		}
-		step_ns[part] = (now_ns() - start_ns) / (double)turns * TURNS_PER_STEP / SHRINK;
+		for (long end = turn + turns; turn < end; turn++)
+			ns += take_turn(turn);
+		step_ns[part] = ns / (double)turns * TURNS_PER_STEP;
 	}
 	MPI_Finalize();
 

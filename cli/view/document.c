@@ -390,8 +390,7 @@ static json_t *document_study(const struct run *run, const struct study *study)
 		document_merge(&object, json_pack("{so}", "ended", document_text(ending.text)));
 	document_merge(&object, document_lists(study));
 	document_merge(&object, counts_document(study));
-	document_merge(&object,
-	               json_pack("{so}", "device", document_device(study->process->device)));
+	document_merge(&object, json_pack("{so}", "device", document_device(study_device(study))));
 	document_merge(&object, document_actions(study->process));
 	document_merge(&object, json_pack("{so}", "python",
 	                                  document_python(status ? status->python : NULL)));

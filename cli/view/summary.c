@@ -77,7 +77,7 @@ static void print_pace(const struct study *study)
 
 static void print_device(const struct study *study)
 {
-	const struct event_device *device = study->process->device;
+	const struct event_device *device = study_device(study);
 	const struct blend *mean = &study->slow.baseline.pace.mean;
 	struct phrase use = phrase_format("%s", device && device->reason ? device->reason : "");
 

@@ -193,9 +193,27 @@ static bool is_readable(const struct induction *induction)
 {
 	struct term value = induction->tested.value;
 
-	return induction->level == 0 && induction->proven && !induction->is_limit &&
-	       term_is_known(induction->bound) &&
+	return induction->proven && !induction->is_limit && term_is_known(induction->bound) &&
 	       (value.n_loads == 0 || (value.n_loads == 1 && stack_bytes_of(value) > 0));
+}
+
+static uint32_t stack_bytes_for(const struct induction *induction)
+{
+	return MAX(stack_bytes_of(induction->tested.value), stack_bytes_of(induction->bound));
+}
+
+/* An entry may lie in an earlier inner loop. */
+static void find_outer(const struct slicer *slicer, const struct forest *forest, uint32_t from,
+                       struct loop_entry *entry)
+{
+	unsigned level = slicer->blocks[from].depth + 1 - slicer->depth;
+	struct inductions inductions;
+
+	inductions_find(slicer->function, forest, entry->effect.at, false, &inductions);
+	FOREACH(induction, inductions.items, inductions.n)
+		if (!entry->outer.proven && induction->level == level && is_readable(induction) &&
+		    stack_bytes_for(induction) <= GAUGE_STACK_MAX)
+			entry->outer = *induction;
 }
 
 bool trips_find(struct code function, const struct forest *forest, uint32_t head, struct trips *ret)
@@ -205,13 +223,12 @@ bool trips_find(struct code function, const struct forest *forest, uint32_t head
 	struct induction *induction = inductions.items;
 
 	inductions_find(function, forest, head, false, &inductions);
-	if (inductions.n == 0 || !is_readable(induction) ||
+	if (inductions.n == 0 || induction->level > 0 || !is_readable(induction) ||
 	    slicer_init(&slicer, function, forest, head) < 0)
 		return false;
 
 	slicer_select(&slicer, slicer.n_loops);
-	*ret = (struct trips){ .stack_bytes = MAX(stack_bytes_of(induction->tested.value),
-		                                  stack_bytes_of(induction->bound)) };
+	*ret = (struct trips){ .stack_bytes = stack_bytes_for(induction) };
 	FOREACH_SOURCE(source, &slicer, slicer.head) {
 		struct loop_entry *entry = &ret->entries[ret->n_entries];
 
@@ -220,6 +237,8 @@ bool trips_find(struct code function, const struct forest *forest, uint32_t head
 		if (ret->n_entries++ == LOOP_ENTRIES_MAX || !find_entry(&slicer, *source, entry))
 			return false;
 		entry->induction = *induction;
+		find_outer(&slicer, forest, *source, entry);
+		ret->stack_bytes = MAX(ret->stack_bytes, stack_bytes_for(&entry->outer));
 		FOREACH(operand, entry->operands, ELEMENTSOF(entry->operands))
 			ret->stack_bytes = MAX(ret->stack_bytes, stack_bytes_of(*operand));
 	}
@@ -293,4 +312,16 @@ bool trips_read(const struct loop_entry *entry, struct term_reader *reader, uint
 	/* A test at the end lets one round run, wherever the counter begins. */
 	*ret = MAX(left, !induction->tests_first);
 	return true;
+}
+
+uint64_t trips_read_outer(const struct loop_entry *entry, struct term_reader *reader)
+{
+	const struct induction *outer = &entry->outer;
+	int64_t value, bound, left;
+
+	return outer->proven && term_evaluate(outer->tested.value, reader, &value) &&
+	                       term_evaluate(outer->bound, reader, &bound) &&
+	                       induction_rounds_left(outer, value, bound, &left)
+	               ? MAX(left, 0)
+	               : 0;
 }

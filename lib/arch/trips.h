@@ -9,6 +9,7 @@
 /* The last instruction before the loop on one way into it. */
 struct loop_entry {
 	struct induction induction; /* at the loop's head */
+	struct induction outer;     /* of the loop around it, here; unless it is not `proven` */
 	struct effect effect;
 	struct instruction instruction;
 	struct term operands[2]; /* if it branches: what decides that */
@@ -28,3 +29,6 @@ bool trips_find(struct code function, const struct forest *forest, uint32_t head
 
 /* Given the state before an entry's instruction. */
 bool trips_read(const struct loop_entry *entry, struct term_reader *reader, uint64_t *ret);
+
+/* The rounds that the loop around it has left, with the present one; or 0. */
+uint64_t trips_read_outer(const struct loop_entry *entry, struct term_reader *reader);

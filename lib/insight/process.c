@@ -68,6 +68,7 @@ void run_process_free(struct run_process *process)
 		event_parser_done(&(*loop)->kept_calls.parser);
 		event_parser_done(&(*loop)->kept_work.parser);
 		event_parser_done(&(*loop)->kept_messages.parser);
+		event_parser_done(&(*loop)->kept_device.parser);
 		free((*loop)->marker);
 		free((*loop)->steps);
 		free((*loop)->parts);
@@ -82,7 +83,6 @@ void run_process_free(struct run_process *process)
 	FOREACH(finding, process->findings, process->n_findings)
 		event_parser_done(&finding->parser);
 	event_parser_done(&process->kept_supply.parser);
-	event_parser_done(&process->kept_device.parser);
 	event_parser_done(&process->kept_status.parser);
 	event_parser_done(&process->kept_memory.parser);
 	map_done(&process->loop_by_id);
@@ -284,6 +284,18 @@ static int add_counts(struct run_process *process, const struct event *event)
 	return 0;
 }
 
+static int add_device(struct run_process *process, const struct event *event)
+{
+	struct run_loop **loop = map_find(&process->loop_by_id, event->device.loop);
+
+	if (!loop)
+		return 0;
+	if (run_keep(&(*loop)->kept_device, event) < 0)
+		return -ENOMEM;
+	(*loop)->device = &(*loop)->kept_device.event.device;
+	return 0;
+}
+
 static int add_alert(struct run_process *process, const struct event *event)
 {
 	struct run_kept kept = { 0 };
@@ -416,10 +428,7 @@ int run_process_add(struct run_process *process, const struct event *event, cons
 		                          : &process->kept_supply.event.supply;
 		return process->supply ? 0 : -ENOMEM;
 	case EVENT_DEVICE:
-		process->device = run_keep(&process->kept_device, event) < 0
-		                          ? NULL
-		                          : &process->kept_device.event.device;
-		return process->device ? 0 : -ENOMEM;
+		return add_device(process, event);
 	case EVENT_MEMORY:
 		process->memory = run_keep(&process->kept_memory, event) < 0
 		                          ? NULL

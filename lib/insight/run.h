@@ -91,11 +91,13 @@ struct run_loop {
 	const struct event_calls *calls; /* the latest, or NULL; its parents are sound */
 	const struct event_work *work;   /* these are the latest too */
 	const struct event_messages *messages;
+	const struct event_device *device;
 
 	struct run_kept kept;
 	struct run_kept kept_calls;
 	struct run_kept kept_work;
 	struct run_kept kept_messages;
+	struct run_kept kept_device;
 	size_t steps_capacity;
 	size_t parts_capacity;
 	size_t n_settled;   /* steps that have all the parts that they will get */
@@ -163,15 +165,13 @@ struct run_process {
 	struct run_action actions[ACTION_KIND_DEMOTE + 1];
 	const struct event_memory *memory; /* the latest, or NULL */
 	const struct event_supply *supply; /* the same */
-	const struct event_device *device;
-	struct run_footprint *footprints; /* thinned evenly, but for the latest */
+	struct run_footprint *footprints;  /* thinned evenly, but for the latest */
 	size_t n_footprints;
 	struct event_footprint headroom; /* the latest that has a limit */
 	struct run_kept *findings; /* the latest of each kind, of a job that began in a replay */
 	size_t n_findings;
 
 	struct run_kept kept_supply;
-	struct run_kept kept_device;
 	size_t footprints_capacity;
 	size_t findings_capacity;
 	uint64_t footprints_apart_ns;

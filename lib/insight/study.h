@@ -35,6 +35,11 @@ int study_init(struct study *study, const struct run *run, const struct run_proc
                const struct run_loop *loop);
 void study_done(struct study *study);
 
+static inline const struct event_device *study_device(const struct study *study)
+{
+	return study->loop ? study->loop->device : NULL;
+}
+
 /* Weighs the phases over some steps, of which there may be none. Returns their number or -ENOMEM.
  */
 int study_weigh_phases(const struct run_process *process, const struct run_loop *loop,

@@ -113,7 +113,7 @@ int workload_measure(const struct run_process *process, const struct run_loop *l
                      struct workload *ret)
 {
 	const double *usage;
-	double running_ns, blocked_ns;
+	double running_ns, blocked_ns, spin_ns, polling_ns;
 	struct pace pace;
 	int r = pace_measure(loop, 0, &pace);
 
@@ -122,6 +122,9 @@ int workload_measure(const struct run_process *process, const struct run_loop *l
 
 	usage = pace.mean.usage;
 	blocked_ns = fmax(usage[USAGE_BLOCKED_NS], 0);
+	spin_ns = fmax(usage[USAGE_SPIN_NS], 0);
+	polling_ns = fmin(fmax(usage[USAGE_DEVICE_NS] - blocked_ns, 0), spin_ns);
+	blocked_ns += polling_ns;
 	running_ns = fmax(pace.mean.ns - fmax(usage[USAGE_RUNQUEUE_NS], 0) - blocked_ns, 1);
 	*ret = (struct workload){
 		.moving_ns = running_ns * communication_share(process->status),
@@ -131,7 +134,7 @@ int workload_measure(const struct run_process *process, const struct run_loop *l
 		.working_set_bytes = working_set_bytes(process),
 		.faults = fmax(usage[USAGE_MINOR_FAULTS], 0),
 	};
-	ret->sync_ns = fmin(fmax(usage[USAGE_SPIN_NS], 0) + ret->moving_ns, running_ns - 1);
+	ret->sync_ns = fmin(spin_ns - polling_ns + ret->moving_ns, running_ns - 1);
 	ret->busy_ns = running_ns - ret->sync_ns;
 	if (loop->work)
 		add_work(loop->work, ret);

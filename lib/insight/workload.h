@@ -8,8 +8,8 @@
 struct workload {
 	/* Of the leading thread, without its waits for a core. They add up to the step. */
 	double busy_ns;
-	double sync_ns; /* in MPI, or spinning in OpenMP */
-	double blocked_ns;
+	double sync_ns;    /* in MPI, or spinning in OpenMP */
+	double blocked_ns; /* or spinning for a device */
 
 	double moving_ns; /* of `sync_ns`: in MPI without spinning */
 	double threads;

@@ -51,7 +51,7 @@ struct loop_gauge {
 	struct event_work_counts round; /* without the loops within it */
 };
 
-#define MPI_FUNCTIONS_MAX 48
+#define MPI_FUNCTIONS_MAX 160
 #define MPI_STACK_BYTES 64
 
 /* The functions of a process's MPI library that pass messages, the most common first. */

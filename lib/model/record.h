@@ -131,6 +131,7 @@ struct gauge_reading {
 	bool in_world; /* the peer's rank is that in MPI_COMM_WORLD */
 	uint32_t peer;
 	uint64_t amount;
+	uint64_t outer_left; /* rounds of the loop around, with the present one; 0 if unknown */
 };
 
 struct record_mark {

@@ -215,6 +215,7 @@ static void code_mark(struct entry_coder *coder, struct record_mark *mark)
 	NUMBER(7, mark->reading.in_world);
 	NUMBER(8, mark->reading.peer);
 	NUMBER(9, mark->reading.amount);
+	NUMBER(10, mark->reading.outer_left);
 }
 
 static void code_wait(struct entry_coder *coder, struct record_wait *wait)

@@ -145,6 +145,7 @@ struct gauge_reading gauges_read(struct space *space, const struct record_mark *
 
 	memcpy(self.reader.bases, hit->registers, RECORD_REGISTERS * sizeof(*hit->registers));
 	self.reader.bases[TERM_FUNCTION] = gauge->function;
+	reading.outer_left = trips_read_outer(&gauge->entry, &self.reader);
 	reading.known = trips_read(&gauge->entry, &self.reader, &reading.amount);
 	return reading;
 }

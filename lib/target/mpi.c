@@ -10,9 +10,14 @@
 
 #define NONE (-1)
 
+/* Since MPI 4, a function has a second form whose counts are of 64 bits. */
+#define FORMS 2
+
 /* With the names that Cray, IBM and Python's wheels give it, but not those of its bindings. */
 #define LIBRARY "libmpi?(ch|_cray|_gnu*|_intel|_nvidia|_amd|_aocc|_ibm|-*).so*"
 
+#define OPEN_IN_PLACE 1
+#define MPICH_IN_PLACE UINT64_MAX
 #define MPICH_WORLD 0x44000000
 #define MPICH_BUILT_IN 0x4c /* the top byte of a datatype whose second byte is its size */
 
@@ -24,28 +29,31 @@ struct open_datatype {
 	uint64_t size;
 };
 
-/* The numbers of its arguments. The datatype follows the count. */
+/* The numbers of its arguments. The buffer comes before the count, and the datatype after it. */
 struct mpi_signature {
-	const char *name;
+	const char *names[FORMS];
 	enum message_pattern pattern;
 	int8_t count;
+	int8_t count_in_place; /* that which holds if the buffer is MPI_IN_PLACE */
 	int8_t peer;
 	int8_t communicator;
 };
 
 /* Tests and probes are left out: a program may spin on them. */
-#define ROW(name, pattern, count, peer, communicator)                              \
-	{                                                                          \
-		"MPI_" #name, MESSAGE_PATTERN_##pattern, count, peer, communicator \
+#define ROW(name, pattern, ...)                                                             \
+	{                                                                                   \
+		{ "MPI_" #name, "MPI_" #name "_c" }, MESSAGE_PATTERN_##pattern, __VA_ARGS__ \
 	}
-#define GROUP(name, pattern, count) ROW(name, pattern, count, NONE, NONE)
+#define PAIR(name, pattern, communicator) ROW(name, pattern, 1, NONE, 3, communicator)
+#define GROUP(name, pattern, count) ROW(name, pattern, count, NONE, NONE, NONE)
+#define ROOTED(name, count, in_place) ROW(name, GATHER, count, in_place, NONE, NONE)
 static const struct mpi_signature signatures[] = {
-	ROW(Isend, SEND, 1, 3, 5),
-	ROW(Send, SEND, 1, 3, 5),
-	ROW(Sendrecv, SEND, 1, 3, 10),
+	PAIR(Isend, SEND, 5),
+	PAIR(Send, SEND, 5),
+	PAIR(Sendrecv, SEND, 10),
 	GROUP(Allreduce, ALLREDUCE, 2),
-	ROW(Irecv, RECEIVE, 1, 3, 5),
-	ROW(Recv, RECEIVE, 1, 3, 5),
+	PAIR(Irecv, RECEIVE, 5),
+	PAIR(Recv, RECEIVE, 5),
 	GROUP(Waitall, WAIT, NONE),
 	GROUP(Wait, WAIT, NONE),
 	GROUP(Bcast, BROADCAST, 1),
@@ -56,22 +64,26 @@ static const struct mpi_signature signatures[] = {
 	GROUP(Waitany, WAIT, NONE),
 	GROUP(Allgather, ALLTOALL, 4),
 	GROUP(Allgatherv, ALLTOALL, 1),
-	GROUP(Gather, GATHER, 1),
-	GROUP(Gatherv, GATHER, 1),
-	GROUP(Scatter, GATHER, 4),
-	GROUP(Scatterv, GATHER, 5),
+	ROOTED(Gather, 1, 4),
+	ROOTED(Gatherv, 1, NONE),
+	ROOTED(Scatter, 4, 1),
+	ROOTED(Scatterv, 5, NONE),
 	GROUP(Scan, REDUCE, 2),
 	GROUP(Exscan, REDUCE, 2),
 	GROUP(Reduce_scatter, ALLREDUCE, NONE),
 	GROUP(Reduce_scatter_block, ALLTOALL, 2),
 	GROUP(Alltoallw, ALLTOALL, NONE),
-	ROW(Sendrecv_replace, SEND, 1, 3, 7),
-	ROW(Ssend, SEND, 1, 3, 5),
-	ROW(Issend, SEND, 1, 3, 5),
-	ROW(Bsend, SEND, 1, 3, 5),
-	ROW(Ibsend, SEND, 1, 3, 5),
-	ROW(Rsend, SEND, 1, 3, 5),
-	ROW(Irsend, SEND, 1, 3, 5),
+	PAIR(Sendrecv_replace, SEND, 7),
+	PAIR(Ssend, SEND, 5),
+	PAIR(Issend, SEND, 5),
+	PAIR(Bsend, SEND, 5),
+	PAIR(Ibsend, SEND, 5),
+	PAIR(Rsend, SEND, 5),
+	PAIR(Irsend, SEND, 5),
+	PAIR(Isendrecv, SEND, 10),
+	PAIR(Isendrecv_replace, SEND, 7),
+	GROUP(Mrecv, RECEIVE, 1),
+	GROUP(Imrecv, RECEIVE, 1),
 	GROUP(Waitsome, WAIT, NONE),
 	GROUP(Iallreduce, ALLREDUCE, 2),
 	GROUP(Ireduce, REDUCE, 2),
@@ -79,30 +91,62 @@ static const struct mpi_signature signatures[] = {
 	GROUP(Ibarrier, BARRIER, NONE),
 	GROUP(Ialltoall, ALLTOALL, 4),
 	GROUP(Ialltoallv, ALLTOALL, NONE),
+	GROUP(Ialltoallw, ALLTOALL, NONE),
 	GROUP(Iallgather, ALLTOALL, 4),
+	GROUP(Iallgatherv, ALLTOALL, 1),
+	ROOTED(Igather, 1, 4),
+	ROOTED(Igatherv, 1, NONE),
+	ROOTED(Iscatter, 4, 1),
+	ROOTED(Iscatterv, 5, NONE),
+	GROUP(Iscan, REDUCE, 2),
+	GROUP(Iexscan, REDUCE, 2),
+	GROUP(Ireduce_scatter, ALLREDUCE, NONE),
+	GROUP(Ireduce_scatter_block, ALLTOALL, 2),
 	GROUP(Start, OTHER, NONE),
 	GROUP(Startall, OTHER, NONE),
-	GROUP(Neighbor_alltoall, OTHER, 4),
+	GROUP(Neighbor_allgather, OTHER, NONE),
+	GROUP(Neighbor_allgatherv, OTHER, NONE),
+	GROUP(Neighbor_alltoall, OTHER, NONE),
 	GROUP(Neighbor_alltoallv, OTHER, NONE),
+	GROUP(Neighbor_alltoallw, OTHER, NONE),
+	GROUP(Ineighbor_allgather, OTHER, NONE),
+	GROUP(Ineighbor_allgatherv, OTHER, NONE),
+	GROUP(Ineighbor_alltoall, OTHER, NONE),
+	GROUP(Ineighbor_alltoallv, OTHER, NONE),
+	GROUP(Ineighbor_alltoallw, OTHER, NONE),
 	GROUP(Put, OTHER, 1),
 	GROUP(Get, OTHER, 1),
 	GROUP(Accumulate, OTHER, 1),
+	GROUP(Get_accumulate, OTHER, 4),
+	GROUP(Rput, OTHER, 1),
+	GROUP(Rget, OTHER, 1),
+	GROUP(Raccumulate, OTHER, 1),
+	GROUP(Rget_accumulate, OTHER, 4),
+	GROUP(Fetch_and_op, OTHER, NONE),
+	GROUP(Compare_and_swap, OTHER, NONE),
 	GROUP(Win_fence, BARRIER, NONE),
 };
-_Static_assert(ELEMENTSOF(signatures) <= MPI_FUNCTIONS_MAX, "they would not fit");
+
+#define FUNCTIONS (FORMS * ELEMENTSOF(signatures))
+_Static_assert(FUNCTIONS <= MPI_FUNCTIONS_MAX, "they would not fit");
 
 struct search {
-	uint64_t addresses[ELEMENTSOF(signatures)];
-	bool imported[ELEMENTSOF(signatures)];
+	uint64_t addresses[FUNCTIONS];
+	bool imported[FUNCTIONS];
 };
+
+static const char *name_of(size_t function)
+{
+	return signatures[function / FORMS].names[function % FORMS];
+}
 
 /* Fortran has mpi_send_ and mpi_send_f08ts_ for MPI_Send. */
 static void note_import(void *context, const char *name, uint64_t address)
 {
 	struct search *search = context;
 
-	for (size_t i = 0; i < ELEMENTSOF(signatures); i++) {
-		const char *own = signatures[i].name + strlen("MPI_");
+	for (size_t i = 0; i < FUNCTIONS; i++) {
+		const char *own = name_of(i) + strlen("MPI_");
 		size_t n = strlen(own);
 
 		search->imported[i] |=
@@ -115,8 +159,8 @@ static void note_export(void *context, const char *name, uint64_t address)
 {
 	struct search *search = context;
 
-	for (size_t i = 0; i < ELEMENTSOF(signatures); i++)
-		if (streq(name, signatures[i].name + strlen("MPI_")))
+	for (size_t i = 0; i < FUNCTIONS; i++)
+		if (streq(name, name_of(i) + strlen("MPI_")))
 			search->addresses[i] = address;
 }
 
@@ -181,15 +225,16 @@ bool mpi_find(struct space *space, struct mpi_library *ret,
 			symbols_visit((*module)->binary, "MPI_", true, note_import, &search);
 
 	*ret = (struct mpi_library){ .kind = call.kind };
-	for (size_t i = 0; i < ELEMENTSOF(signatures); i++) {
+	for (size_t i = 0; i < FUNCTIONS; i++) {
 		if (!search.addresses[i])
 			continue;
-		call.signature = &signatures[i];
+		call.signature = &signatures[i / FORMS];
+		call.wide = i % FORMS;
 		ret_calls[ret->n_functions] = call;
 		ret->functions[ret->n_functions++] = (struct mpi_function){
-			.name = signatures[i].name,
+			.name = name_of(i),
 			.address = search.addresses[i] + library->bias,
-			.pattern = signatures[i].pattern,
+			.pattern = call.signature->pattern,
 			.imported = search.imported[i],
 		};
 	}
@@ -218,25 +263,37 @@ static bool read_size(struct space *space, enum mpi_kind kind, uint64_t datatype
 	return kind == MPI_KIND_MPICH && (uint8_t)(datatype >> 24) == MPICH_BUILT_IN;
 }
 
+static bool read_bytes(struct space *space, const struct mpi_call *call,
+                       const struct record_mark *hit, uint64_t *ret)
+{
+	uint64_t in_place = call->kind == MPI_KIND_OPEN ? OPEN_IN_PLACE : MPICH_IN_PLACE, size = 0;
+	int number = call->signature->count;
+	int64_t count;
+
+	if (number != NONE && argument(hit, number - 1) == in_place)
+		number = call->signature->count_in_place;
+	if (number == NONE)
+		return false;
+
+	count = call->wide ? (int64_t)argument(hit, number) : (int32_t)argument(hit, number);
+	if (count < 0 ||
+	    (count > 0 && !read_size(space, call->kind, argument(hit, number + 1), &size)))
+		return false;
+	*ret = count * size;
+	return true;
+}
+
 struct gauge_reading mpi_read(struct space *space, const struct mpi_call *call,
                               const struct record_mark *hit)
 {
 	const struct mpi_signature *signature = call->signature;
 	struct gauge_reading reading = { 0 };
-	int32_t count, peer;
-	uint64_t size = 0, communicator;
+	uint64_t communicator;
+	int32_t peer;
 
-	if (signature->count == NONE) {
-		reading.known = signature->pattern == MESSAGE_PATTERN_WAIT ||
-		                signature->pattern == MESSAGE_PATTERN_BARRIER;
-		return reading;
-	}
-
-	count = (int32_t)argument(hit, signature->count);
-	reading.known = count == 0 ||
-	                (count > 0 &&
-	                 read_size(space, call->kind, argument(hit, signature->count + 1), &size));
-	reading.amount = reading.known ? count * size : 0;
+	reading.known = signature->pattern == MESSAGE_PATTERN_WAIT ||
+	                signature->pattern == MESSAGE_PATTERN_BARRIER ||
+	                read_bytes(space, call, hit, &reading.amount);
 	if (signature->peer == NONE || call->kind == MPI_KIND_OTHER)
 		return reading;
 

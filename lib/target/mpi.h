@@ -9,6 +9,7 @@
 struct mpi_call {
 	const struct mpi_signature *signature;
 	enum mpi_kind kind;
+	bool wide;      /* its counts are */
 	uint64_t world; /* the handle of MPI_COMM_WORLD */
 };
 

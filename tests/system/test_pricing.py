@@ -37,12 +37,12 @@ def sends(peers, size, calls=1):
                       for peer in peers]}
 
 
-def solver(folder, n, ranks=1, rank=0, block=0, functions=None, noise=1.0):
+def solver(folder, n, ranks=1, rank=0, block=0, functions=None, noise=1.0, spin_ns=0):
     """A cell takes 100 ns and streams 400 bytes of 100. In the last cache, those take 4 ns."""
     cells, halo = n**3 / ranks, 80 * n * n
     log = Log(job=f"{n}-{ranks}-{rank}", cpu="Xeon", params={"n": str(n)}, rank=rank)
     log.events[1]["ranks"] = ranks
-    spin_ns = int(2 * (2000 + halo / 5)) if ranks > 1 else 0
+    spin_ns += int(2 * (2000 + halo / 5)) if ranks > 1 else 0
     for _ in range(30):
         log.index += -log.index % 7
         log.step(forces=int(104 * cells * noise), spin_ns=spin_ns)
@@ -103,6 +103,38 @@ def test_scaling_in_ranks(tmp_path, n, ranks):
     assert model["counts"]["flops"]["formula"] == "50 * n^3 * ranks^-1"
     assert model["prices"]["messages_ns"] == pytest.approx(2 * (2000 + 16 * n * n), rel=0.01)
     assert model["prices"]["arithmetic_ns"] == pytest.approx(100 * n**3 / ranks, rel=0.01)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_waits_that_do_not_go_with_the_work_are_priced(tmp_path, ranks):
+    logs = [solver(tmp_path, n, ranks, spin_ns=2000 * n * n) for n in SIZES]
+    model = answer("model", *HERE, "--predict", "n=60", *logs)
+    assert model["prices"]["waiting_ns"] == pytest.approx(2000 * 60**2, rel=0.01)
+
+
+def test_unread_bytes_are_not_priced_as_none(tmp_path):
+    unread = {"function": "MPI_Alltoallv", "pattern": "alltoall", "steps": 9, "calls": 1,
+              "bytes": None}
+    logs = [solver(tmp_path, n, 2, functions=[unread], spin_ns=MS) for n in SIZES]
+    assert "with their bytes" in refusal("model", *HERE, "--machine", MACHINE, *logs)
+    assert answer("model", *HERE, *logs)["method"] != "counts"
+
+
+def test_the_next_run_fits_into_memory(tmp_path):
+    logs = [solver(tmp_path, n) for n in SIZES]
+    small = changed(tmp_path / "small", memory_bytes=100 * 100**3)
+    model = answer("model", "--measured-on", small, "--machine", MACHINE, "--next",
+                   "--predict", "n=200", *logs)
+    assert 40 < model["next"]["at"]["n"] <= 100
+
+
+def test_a_damaged_kept_machine_file_is_named_and_left(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "phased").mkdir()
+    (tmp_path / "phased/machine.json").write_text('{"form')
+    done = phasectl("model", *[solver(tmp_path, n) for n in SIZES])
+    assert done.returncode == 0 and "machine.json:1 is no machine file" in done.stderr
+    assert (tmp_path / "phased/machine.json").read_text() == '{"form'
 
 
 def test_the_next_run_is_nearer_and_far_cheaper(tmp_path):
@@ -189,6 +221,29 @@ def test_a_skeleton_passes_its_job_s_messages(kind, tmp_path):
     wrong = subprocess.run([program], capture_output=True, text=True, timeout=PATIENCE_S)
     assert wrong.returncode == 2 and "3 ranks" in wrong.stderr
     assert "rank 2 of 3" in refusal("skeleton", *HERE, *logs[:2])
+
+
+@pytest.mark.parametrize("keys, cause", [
+    ({"bytes": 3000}, "peers"), ({"calls": 1e12}, "too many"), ({"bytes": 1e10}, "too large"),
+    ({"pattern": "other"}, "only sends")])
+def test_a_skeleton_leaves_no_message_out(tmp_path, keys, cause):
+    logs = [solver(tmp_path, 30, 2, rank, functions=[{**sends([1 - rank], 1000), **keys}])
+            for rank in range(2)]
+    assert cause in refusal("skeleton", *HERE, *logs)
+
+
+def test_a_shrunk_skeleton_sends_whole_messages(tmp_path):
+    logs = [solver(tmp_path, 200, 2, rank, functions=[sends([1 - rank], 1000)])
+            for rank in range(2)]
+    source = tmp_path / "s.c"
+    assert phasectl("skeleton", *HERE, *logs, "-o", source).returncode == 0
+    assert float(source.read_text().split("#define SHRINK ")[1].split()[0]) < 0.1
+    spy = tmp_path / "spy.h"
+    spy.write_text('#include <mpi.h>\n#define MPI_Isend(from, n, ...) '
+                   '(printf("sent %d\\n", n), MPI_Isend(from, n, __VA_ARGS__))\n')
+    program = mpi.build("openmpi", source, tmp_path / "s", "-include", spy)
+    output = subprocess.check_output([*mpi.launcher("openmpi"), program], timeout=PATIENCE_S)
+    assert {line for line in output.splitlines() if b"sent" in line} == {b"sent 1000"}
 
 
 def test_a_skeleton_needs_the_machine_of_its_job(tmp_path):

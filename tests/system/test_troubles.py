@@ -53,10 +53,10 @@ def steady(helper, **whole):
     return calls(Log().steps(STEPS), helper, **whole)
 
 
-def with_device(busy, waits, device_ms):
+def with_device(busy, waits, device_ms, loop=1):
     log = Log().steps(STEPS, blocked_ns=device_ms * MS, device_ns=device_ms * MS)
     return calls(log, {"cpu_ns": 50_000 * MS}).emit(
-        "device", loop=1, source="nvml", busy=busy, waits=waits,
+        "device", loop=loop, source="nvml", busy=busy, waits=waits,
         where=[{"function": "helper", "line": 4, "own": True},
                {"function": "main", "line": 9, "own": True}])
 
@@ -90,6 +90,8 @@ HEALTHY = {
     "a host that works beside its device": lambda: with_device(0.95, 1, 2),
     "a device whose use is unknown": lambda: with_device(None, 1, 2),
     "many long waits for a device": lambda: with_device(0.95, 30, 300),
+    "small waits for a device that never idles": lambda: with_device(0.97, 300, 10),
+    "a device that idled in another loop": lambda: with_device(0.2, 1, 2, loop=2),
     "a stray subnormal": lambda: subnormal(5),
 }
 

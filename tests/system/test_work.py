@@ -57,6 +57,14 @@ def test_arithmetic_is_counted_however_it_was_compiled(level, target, follow):
         assert work_of(event, "streamed_bytes")["triad"] == work_of(event, "bytes")["triad"]
 
 
+def test_a_loop_that_only_some_rounds_enter(target, follow):
+    log = follow("step", target("weighed", "-DEVERY=4"))
+    event, *_ = wait_for(lambda: [event for event in read_events(log, "work")
+                                  if work_of(event, "flops").get("product", 0) > CELLS / 4],
+                         "the counts")
+    assert work_of(event, "flops")["product"] == pytest.approx(3 * 2 * CELLS / 4, rel=0.01)
+
+
 def test_a_counter_below_the_stack_pointer_gives_no_count(target, follow):
     log = follow("step", target("weighed", "-O0"))
     event, *_ = wait_for(lambda: read_events(log, "work"), "the hot loops")
@@ -72,15 +80,19 @@ def test_a_recording_gives_the_same_counts(target, follow, tmp_path):
     assert "Work in a step" in phasectl("report", log).stdout
 
 
-def calls_of(log):
-    """Those of the first group, once it holds both ranks and each function is exact."""
-    programs = json.loads(phasectl("report", "--json", log).stdout or "{}").get("programs", [])
-    for group in (group for program in programs for group in program["messages"]):
-        functions = {function.pop("function"): function for function in group["functions"]}
-        if (group["ranks"] == [0, 1] and len(functions) == 5
-                and all(each["exact"] and each["steps"] >= 8 for each in functions.values())):
-            return group["reason"], functions
-    return None
+def wait_for_calls(log, truth):
+    """Until one group holds both ranks, with those calls and bytes, and calls them exact."""
+    def found():
+        programs = json.loads(phasectl("report", "--json", log).stdout or "{}").get("programs", [])
+        for group in (group for program in programs for group in program["messages"]):
+            functions = {function.pop("function"): function for function in group["functions"]}
+            if group["ranks"] == [0, 1] and truth == {
+                    name: each["exact"] and (each["calls"], each["bytes"])
+                    for name, each in functions.items()}:
+                return group["reason"], functions
+        return None
+
+    return wait_for(found, "every function's calls")
 
 
 @pytest.mark.parametrize("kind, source, arguments", [
@@ -89,22 +101,29 @@ def calls_of(log):
 def test_messages_are_counted_with_their_bytes_and_peers(kind, source, arguments, follow, tmp_path):
     program = mpi.build(kind, TARGETS / source, tmp_path / "ring", "-fno-inline", "-fno-ipa-cp")
     log = follow("advance", *mpi.launcher(kind), program, *arguments)
-    reason, functions = wait_for(lambda: calls_of(log), "every function's calls")
-
-    assert reason is None
-    assert {name: (each["calls"], each["bytes"]) for name, each in functions.items()} == {
+    reason, functions = wait_for_calls(log, {
         "MPI_Send": (3, 16000), "MPI_Irecv": (2, 16000), "MPI_Wait": (2, 0),
-        "MPI_Sendrecv": (0.25, 30), "MPI_Allreduce": (1, 24)}
+        "MPI_Sendrecv": (0.25, 30), "MPI_Allreduce": (1, 24)})
+    assert reason is None
     assert functions["MPI_Send"]["peers"] == [
         {"rank": 1, "world": True, "calls": 2, "bytes": 16000}]
     assert functions["MPI_Sendrecv"]["peers"][0]["world"]
 
 
+@pytest.mark.parametrize("kind, send", [("openmpi", "MPI_Sendrecv"), ("mpich", "MPI_Sendrecv_c")])
+def test_rarer_calls_and_buffers_in_place(kind, send, follow, tmp_path):
+    program = mpi.build(kind, TARGETS / "gather.c", tmp_path / "gather")
+    log = follow("advance", *mpi.launcher(kind), program)
+    wait_for_calls(log, {"MPI_Igather": (1, 800), "MPI_Wait": (1, 0), "MPI_Allgatherv": (1, None),
+                         send: (1, 80)})
+
+
 def test_bytes_that_cannot_be_read_are_not_guessed(follow, tmp_path):
     program = mpi.build("mpich", TARGETS / "ring.c", tmp_path / "ring", "-fno-inline")
     log = follow("advance", *mpi.launcher("mpich"), program, "derived")
-    reason, functions = wait_for(lambda: calls_of(log), "every function's calls")
-    assert (functions["MPI_Send"]["calls"], functions["MPI_Send"]["bytes"]) == (3, None)
+    reason, _ = wait_for_calls(log, {
+        "MPI_Send": (3, None), "MPI_Irecv": (2, 16000), "MPI_Wait": (2, 0),
+        "MPI_Sendrecv": (0.25, 30), "MPI_Allreduce": (1, 24)})
     assert "derived datatypes" in reason
     assert "derived datatypes" in phasectl("skeleton", log).stderr
 

@@ -123,6 +123,12 @@ static uint64_t site_of(const struct sighting *wait, const struct function *entr
 	return frame + 1 < end ? frame[1].ip : frame->ip;
 }
 
+/* Those sleep only when the queue is full, so that their calls are no count of waits. */
+static bool is_launch(const struct function *entry)
+{
+	return strstr(entry->name, "Launch") || strstr(entry->name, "NDRange");
+}
+
 /* A new site takes the place of the lightest, and its weight. */
 static void count_site(struct device *device, const struct sighting *wait,
                        const struct function *entry)
@@ -135,7 +141,7 @@ static void count_site(struct device *device, const struct sighting *wait,
 			site = other;
 	if (site->ip != ip) {
 		site->ip = ip;
-		site->entry = entry->start;
+		site->entry = is_launch(entry) ? 0 : entry->start;
 		places_describe(&site->places, wait, device->image);
 	}
 	site->weight++;

@@ -3,7 +3,7 @@
 /*
  * Each entry into a loop tells how many rounds will follow. A loop that is entered a few times in a
  * step is counted by adding those up. For one that is entered too often, a few bursts give the mean
- * of an entry, which is multiplied by the rounds of the loop around it.
+ * of an entry, and the share of the rounds of the loop around it that make one.
  *
  * A burst that waits for its loop sees the first rows of an array, which are often the odd ones. So
  * bursts count for far more if they began within the loop, at a row that chance chose.
@@ -70,8 +70,10 @@ struct loop {
 
 	unsigned n_bursts; /* in this pass */
 	unsigned n_within;
-	double burst_rounds; /* both weighted */
+	double burst_rounds; /* these four are weighted */
 	double burst_hits;
+	double gaps;       /* between two hits in one run of the loop around it */
+	double gap_rounds; /* of that loop */
 };
 
 /* An instruction that has been sampled. */
@@ -293,8 +295,16 @@ static void take_burst(struct rounds *rounds, struct loop *loop, const struct st
 	double weight = within ? 1 : WAITED_WEIGHT;
 
 	FOREACH(hit, stint->hits, stint->n_hits) {
+		uint64_t left = hit->reading.outer_left;
+		uint64_t gap = hit > stint->hits ? less_by(hit[-1].reading.outer_left, left) : 0;
+
+		/* Without that, nothing tells how many of the outer rounds pass it by. */
+		if (left == 0)
+			loop->method = UNCOUNTABLE;
 		loop->burst_rounds += weight * (double)hit->reading.amount;
 		loop->burst_hits += weight;
+		loop->gaps += weight * (gap > 0);
+		loop->gap_rounds += weight * (double)gap;
 	}
 	loop->n_within += within;
 	if (++loop->n_bursts > BURSTS_MAX * loop->whole.ns / rounds->heat.ns ||
@@ -354,13 +364,20 @@ void rounds_take(struct rounds *rounds, const struct stint *stint)
 		take_burst(rounds, loop, stint);
 }
 
+/* Of a loop that is counted by bursts: its entries for each round of its parent. */
+static double entered_share(const struct loop *loop)
+{
+	return loop->gaps > 0 ? loop->gaps / loop->gap_rounds : 1;
+}
+
 /* By the leading thread, or NaN. */
 static double rounds_of(const struct loop *loop)
 {
 	double sum = 0;
 
 	if (loop->method == BY_BURST)
-		return loop->burst_rounds / loop->burst_hits * rounds_of(loop->parent);
+		return loop->burst_rounds / loop->burst_hits * entered_share(loop) *
+		       rounds_of(loop->parent);
 
 	FOREACH(entered, loop->entered, loop->method == BY_STEP ? loop->gauge.n_entries : 0)
 		sum += *entered;
@@ -373,7 +390,7 @@ static double entries_of(const struct loop *loop)
 
 	FOREACH(entries, loop->entries, loop->gauge.n_entries)
 		sum += *entries;
-	return loop->method == BY_BURST ? rounds_of(loop->parent) : sum;
+	return loop->method == BY_BURST ? entered_share(loop) * rounds_of(loop->parent) : sum;
 }
 
 static void describe(const struct rounds *rounds, const struct loop *loop,

@@ -35,6 +35,9 @@
 
 #define ASKED_HITS 512
 
+/* Of loops that take turns, one is counted, until it stays away so many times its age. */
+#define ABSENCE_MAX 4
+
 #define TICK_MIN_NS (15 * NS_PER_MS)
 #define TELL_EVERY_NS (2 * NS_PER_S)
 #define REST_NS (4 * NS_PER_S)
@@ -50,6 +53,8 @@ struct work {
 	uint64_t loop;
 	pid_t leader;
 	uint64_t first_ns; /* of that loop's steps */
+	uint64_t last_ns;
+	bool away; /* another loop has its turn */
 	struct rounds *rounds;
 	struct messages *messages; /* NULL until it is needed */
 	bool messages_changed;
@@ -148,12 +153,16 @@ void work_step(struct work *work, const struct step *step)
 {
 	if (!work)
 		return;
-	if (step->loop != work->loop && step->takes_turns && work->rounds) {
+
+	work->away = step->loop != work->loop && step->takes_turns && work->rounds &&
+	             less_by(step->start_ns, work->last_ns) <=
+	                     ABSENCE_MAX * less_by(work->last_ns, work->first_ns);
+	if (work->away) {
 		end_stint(work);
 		return;
 	}
 
-	if (step->loop != work->loop && step->index == 0) {
+	if (step->loop != work->loop && (step->index == 0 || step->takes_turns)) {
 		work_flush(work);
 		forget(work);
 	}
@@ -161,6 +170,7 @@ void work_step(struct work *work, const struct step *step)
 		end_stint(work);
 	work->loop = step->loop;
 	work->leader = step->leader;
+	work->last_ns = step->end_ns;
 	if (!work->rounds) {
 		work->rounds = rounds_new(work->image);
 		work->first_ns = step->start_ns;
@@ -199,7 +209,7 @@ void work_count_calls(struct work *work, uint64_t address)
 
 double work_calls(const struct work *work)
 {
-	return work && work->asked.address ? work->asked.calls : NAN;
+	return work && work->asked.address && !work->away ? work->asked.calls : NAN;
 }
 
 /* Where the hits run out within a step, their rate stands in. */

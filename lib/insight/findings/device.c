@@ -11,21 +11,22 @@
 
 /* A wait empties the device's queue, which costs some tens of microseconds to fill again. */
 #define WAITS_MIN 16
+#define IDLE_MIN 0.1
 #define WAIT_MAX_NS (500.0 * NS_PER_US)
 
 static bool has_small_waits(const struct study *study)
 {
-	const struct event_device *device = study->process->device;
+	const struct event_device *device = study_device(study);
 	const struct blend *mean = mean_step(study);
 
-	return device && device->waits >= WAITS_MIN &&
+	return device && device->waits >= WAITS_MIN && !(device->busy > 1 - IDLE_MIN) &&
 	       mean->usage[USAGE_DEVICE_NS] >= SHARE_MIN * mean->ns &&
 	       mean->usage[USAGE_DEVICE_NS] <= WAIT_MAX_NS * device->waits;
 }
 
 bool find_device_sync(const struct study *study, struct finding *finding)
 {
-	const struct event_device *device = study->process->device;
+	const struct event_device *device = study_device(study);
 	const struct blend *mean = mean_step(study);
 
 	if (!has_small_waits(study))
@@ -48,7 +49,7 @@ bool find_device_sync(const struct study *study, struct finding *finding)
 
 bool find_device_starved(const struct study *study, struct finding *finding)
 {
-	const struct event_device *device = study->process->device;
+	const struct event_device *device = study_device(study);
 	const struct event_calls *calls = calls_of(study);
 	const struct blend *mean = mean_step(study);
 	double host = blend_split(mean).work, weights[RUN_CALLS_MAX];

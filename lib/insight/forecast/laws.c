@@ -8,8 +8,6 @@
 #include "insight/forecast/laws.h"
 #include <errno.h>
 
-#define POINTS_MIN 3
-
 /* Counts that no formula fits so well depend on more than the parameters. */
 #define ROUNDS_ERROR_MAX 0.25
 
@@ -30,8 +28,9 @@ int laws_search(const struct design *design, const double *values, const double 
 		design_coordinates(design, i, points[n++].x);
 		any |= values[i] > 0;
 	}
-	return any && n >= POINTS_MIN ? search_formula(points, n, design->n_variables, ret, NULL)
-	                              : 0;
+	return any && n >= LAWS_POINTS_MIN
+	               ? search_formula(points, n, design->n_variables, ret, NULL)
+	               : 0;
 }
 
 static const struct event_work *work_at(const struct design *design, size_t point)

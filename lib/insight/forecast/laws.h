@@ -8,6 +8,7 @@
 #include "insight/workload.h"
 
 #define LAWS_LOOPS_MAX 16
+#define LAWS_POINTS_MIN 3 /* for a formula */
 
 enum quantity {
 	QUANTITY_INSTRUCTIONS,

@@ -91,6 +91,9 @@ static void consider(const struct model *model, const struct value *target, cons
 		return;
 
 	design_place(design, at, x);
+	if (model->machine && limit_is_passed(&model->laws, model->tariff.base, LIMIT_MEMORY, x))
+		return;
+
 	design_place(design, target, x_target);
 	folds = fabs(log(ns) - now.log_ns);
 	for (size_t i = 0; i < design->n_variables; i++)

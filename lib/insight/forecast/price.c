@@ -15,8 +15,8 @@
 /* Arithmetic hides some of the traffic, and not all that is streamed comes from afar. */
 #define MEMORY_SHARE_MAX 0.8
 
-/* A constant must cut the error so much to be believed. */
-#define CONSTANT_GAIN 1.5
+/* A constant or a formula must cut the error so much to be believed. */
+#define GAIN_MIN 1.5
 
 /* A smaller share of the step needs no price of its own. */
 #define SHARE_NOTED 0.02
@@ -120,12 +120,13 @@ struct remains {
 	double loops_ns[REGRESSION_POINTS_MAX];
 	double faults_ns[REGRESSION_POINTS_MAX];
 	double blocked_ns[REGRESSION_POINTS_MAX];
+	double waits_ns[REGRESSION_POINTS_MAX];
 };
 
-static void find_remains(struct tariff *tariff, struct remains *ret)
+static void find_remains(const struct tariff *tariff, struct remains *ret)
 {
 	const struct laws *laws = tariff->laws;
-	double x[FORMULA_VARIABLES], waits = 0, levels = 0;
+	double x[FORMULA_VARIABLES];
 
 	for (size_t i = 0; i < laws->design->n_points; i++) {
 		const struct workload *run = &laws->workloads[i];
@@ -140,12 +141,10 @@ static void find_remains(struct tariff *tariff, struct remains *ret)
 		ret->loops_ns[i] = laws_loops_ns(laws, x) / whole(laws, QUANTITY_THREADS, x);
 		ret->faults_ns[i] = refaulted_bytes(laws, x) > 0 ? NAN : faults_ns;
 		ret->blocked_ns[i] = run->blocked_ns;
-		waits += (run->sync_ns - tariff->messages * messages_ns(laws, tariff->base, x)) /
-		         run->busy_ns;
-		levels += log2(all_threads(laws, x));
+		ret->waits_ns[i] =
+			run->sync_ns - tariff->messages * messages_ns(laws, tariff->base, x);
 	}
 	ret->n = laws->design->n_points;
-	tariff->imbalance = levels > 0 ? fmax(waits / levels, 0) : 0;
 }
 
 /*
@@ -194,17 +193,54 @@ static int fit_minor(const struct design *design, const struct remains *remains,
 	return 0;
 }
 
+/*
+ * Threads and ranks wait for the slowest, for a share of their busy time. Waits that clearly do
+ * not follow that get a formula. Gives the error of either.
+ */
+static int fit_waits(struct tariff *tariff, const struct remains *remains, double *ret_error)
+{
+	const struct laws *laws = tariff->laws;
+	double x[FORMULA_VARIABLES], levels[REGRESSION_POINTS_MAX];
+	double shares = 0, all_levels = 0, squares = 0;
+
+	for (size_t i = 0; i < remains->n; i++) {
+		design_coordinates(laws->design, i, x);
+		levels[i] = log2(all_threads(laws, x));
+		all_levels += levels[i];
+		shares += remains->waits_ns[i] / laws->workloads[i].busy_ns;
+	}
+	tariff->imbalance = all_levels > 0 ? fmax(shares / all_levels, 0) : 0;
+	for (size_t i = 0; i < remains->n; i++)
+		squares += pow((tariff->imbalance * levels[i] * laws->workloads[i].busy_ns -
+		                remains->waits_ns[i]) /
+		                       remains->step_ns[i],
+		               2);
+	*ret_error = sqrt(squares / (double)remains->n);
+
+	if (fit_minor(laws->design, remains, remains->waits_ns, &tariff->waits) < 0)
+		return -ENOMEM;
+	if (tariff->waits.n > 0 &&
+	    GAIN_MIN * tariff->waits.candidates[0].error + SHARE_NOTED / 2 < *ret_error) {
+		tariff->imbalance = 0;
+		*ret_error = tariff->waits.candidates[0].error;
+	} else {
+		tariff->waits = (struct ranking){ 0 };
+	}
+	return 0;
+}
+
 int tariff_fit(struct tariff *tariff, const struct laws *laws, const struct machine *base)
 {
 	const struct design *design = laws->design;
 	struct remains remains;
+	double waits_error;
 
 	*tariff = (struct tariff){ .laws = laws, .base = base };
 	fit_factors(tariff);
 	find_remains(tariff, &remains);
 	if (laws->share >= COUNTED_SHARE_MIN) {
 		bool with_constant =
-			CONSTANT_GAIN * line_error(&remains, true) < line_error(&remains, false);
+			GAIN_MIN * line_error(&remains, true) < line_error(&remains, false);
 
 		fit_line(&remains, remains.n, with_constant, &tariff->loops, &tariff->fixed_ns);
 		tariff->error = line_error(&remains, with_constant);
@@ -215,30 +251,35 @@ int tariff_fit(struct tariff *tariff, const struct laws *laws, const struct mach
 		tariff->error = tariff->arithmetic.candidates[0].error;
 	}
 	if (fit_minor(design, &remains, remains.faults_ns, &tariff->faults) < 0 ||
-	    fit_minor(design, &remains, remains.blocked_ns, &tariff->blocked) < 0)
+	    fit_minor(design, &remains, remains.blocked_ns, &tariff->blocked) < 0 ||
+	    fit_waits(tariff, &remains, &waits_error) < 0)
 		return -ENOMEM;
 
-	tariff->error = hypot(tariff->error, hypot(tariff->faults.candidates[0].error,
-	                                           tariff->blocked.candidates[0].error));
+	tariff->error = hypot(
+		hypot(tariff->error, waits_error),
+		hypot(tariff->faults.candidates[0].error, tariff->blocked.candidates[0].error));
 	return 0;
 }
 
 const char *tariff_obstacle(const struct tariff *tariff, const struct machine *machine)
 {
 	const struct laws *laws = tariff->laws;
+	size_t n_counted = 0;
+	bool matter = false;
 
 	for (size_t i = 0; i < laws->design->n_points; i++) {
 		const struct workload *run = &laws->workloads[i];
 
-		if (laws->design->points[i].row->process->ranks < 2 ||
-		    run->sync_ns < SYNC_SHARE_UNPRICED * workload_step_ns(run))
+		if (laws->design->points[i].row->process->ranks < 2)
 			continue;
-		if (isnan(tariff->base->message_ns) || isnan(machine->message_ns))
-			return "messages have no price until 'phasectl calibrate' has run under mpirun";
-		if (laws->formulas[QUANTITY_SENDS].formula.n_terms == 0 &&
-		    laws->formulas[QUANTITY_COLLECTIVES].formula.n_terms == 0)
-			return "the messages of at least three runs must have been counted";
+		matter |= run->sync_ns >= SYNC_SHARE_UNPRICED * workload_step_ns(run);
+		n_counted += run->sends + run->collectives > 0 &&
+		             isfinite(run->sent_bytes + run->collective_bytes);
 	}
+	if (matter && (isnan(tariff->base->message_ns) || isnan(machine->message_ns)))
+		return "messages have no price until 'phasectl calibrate' has run under mpirun";
+	if (matter && n_counted < LAWS_POINTS_MIN)
+		return "the messages of at least three runs must have been counted, with their bytes";
 	return NULL;
 }
 
@@ -273,7 +314,7 @@ struct bill tariff_price(const struct tariff *tariff, const struct machine *mach
 		bill.ns[CHARGE_ARITHMETIC] + bill.ns[CHARGE_MEMORY] + bill.ns[CHARGE_FAULTS];
 
 	bill.ns[CHARGE_WAITING] = tariff->imbalance * log2(all_threads(laws, x)) * busy_ns +
-	                          best_value(&tariff->blocked, x);
+	                          best_value(&tariff->waits, x) + best_value(&tariff->blocked, x);
 	bill.total_ns = busy_ns + bill.ns[CHARGE_MESSAGES] + bill.ns[CHARGE_WAITING];
 	bill.doubt = tariff->arithmetic.n > 0
 	                     ? ranking_spread(&tariff->arithmetic, x, arithmetic_ns)

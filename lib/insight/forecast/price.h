@@ -41,6 +41,7 @@ struct tariff {
 	struct ranking arithmetic;
 	struct ranking faults;
 	struct ranking blocked;
+	struct ranking waits; /* in place of `imbalance` */
 };
 
 /* Returns 0 or -ENOMEM. */

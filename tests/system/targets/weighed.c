@@ -20,6 +20,10 @@ KERNEL void product(double *restrict y, const double *restrict m, const double *
 	for (long i = 0; i < n_rows; i++) {
 		double sum = 0;
 
+#ifdef EVERY
+		if (i % EVERY != 0)
+			continue;
+#endif
 		for (long j = 0; j < n_columns; j++)
 			sum += m[i * n_columns + j] * x[j];
 		y[i] = sum;

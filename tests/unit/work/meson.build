@@ -1,1 +1,4 @@
-unit_tests += {'stint': {'sources': files('test-stint.c')}}
+unit_tests += {
+  'stint': {'sources': files('test-stint.c')},
+  'work': {'sources': files('test-work.c')},
+}

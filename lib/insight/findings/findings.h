@@ -14,7 +14,7 @@ struct finding {
 	bool of_memory; /* the share is of the process's memory instead */
 	bool measured;  /* the evidence is accounting, not samples */
 	char title[96];
-	char evidence[384];
+	char evidence[448];
 	char setting[160];
 	const char *advice; /* how to apply the setting, and at what price */
 	uint64_t bytes_per_step;

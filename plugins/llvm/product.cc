@@ -426,8 +426,9 @@ private:
 	}
 
 	/*
-	 * Where a running sum is stored in every round, only the last store counts. Its start is
-	 * often what was just stored there, and may then be read back.
+	 * Where a running sum is stored in every round, only the last store counts, and it wipes
+	 * out what others in the loop add. Its start is often what was just stored there, and may
+	 * then be read back.
 	 */
 	Sum value_of(Store &store)
 	{
@@ -446,6 +447,10 @@ private:
 		expander_.held = { follows ? previous_.value : nullptr, store.address };
 		if (!phi)
 			return expander_.expand(store.value, body);
+
+		for (const Statement &other : nest_.statements)
+			if (other.store != store.instruction && other.scope->is_within(body))
+				throw Refusal{ CARRIED, other.store };
 
 		Value *start = nest_.resolve(initial_value(phi, *body->loop));
 		Sum sum = expander_.increments(*phi, body);
@@ -479,8 +484,10 @@ private:
 			sum.erase(found);
 		}
 
+		/* Another matrix may turn out to be C, which is harmless before any store. */
 		bool own = is_own(start, store);
-		Step step{ start.reads.empty() ? STEP_FILL : STEP_SCALE, store.scope, roles,
+		step_kind kind = own || store.index == 0 ? STEP_SCALE : STEP_COPY;
+		Step step{ start.reads.empty() ? STEP_FILL : kind, store.scope, roles,
 			   start.factor };
 
 		if (start.scope != store.scope)

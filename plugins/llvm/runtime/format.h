@@ -46,6 +46,7 @@ enum step_kind {
 	STEP_SCALE,    /* C = real * A, where A may be C */
 	STEP_MULTIPLY, /* C += real * A * B */
 	STEP_MIRROR,   /* C[J][I] = C[I][J] */
+	STEP_COPY,     /* C = real * A, where A is apart from C */
 };
 
 /* The words of a line: a stencil's recipe hands the compiled code one after another. */

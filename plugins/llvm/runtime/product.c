@@ -63,7 +63,7 @@ static void read_product(struct plan *plan, struct product *product)
 			*role = (int)plan_word(plan);
 		step->zone = zone_reorder(zone, roles);
 		step->factor = plan->reals[plan_word(plan)];
-		if (step->kind == STEP_SCALE || step->kind == STEP_MULTIPLY)
+		if (step->kind != STEP_FILL && step->kind != STEP_MIRROR)
 			step->a = plan_form(plan);
 		if (step->kind == STEP_MULTIPLY)
 			step->b = plan_form(plan);
@@ -162,10 +162,9 @@ static const char *check_memory(const struct plan *plan, const struct product *p
 
 	FOREACH(step, product->steps, product->n_steps) {
 		const struct form *operands[] = { &step->a, &step->b };
-		size_t n =
-			step->kind == STEP_MULTIPLY
-				? 2
-				: step->kind == STEP_SCALE && memcmp(&step->a, c, sizeof(*c)) != 0;
+		bool copies = step->kind == STEP_COPY ||
+		              (step->kind == STEP_SCALE && memcmp(&step->a, c, sizeof(*c)) != 0);
+		size_t n = step->kind == STEP_MULTIPLY ? 2 : copies;
 
 		if (step->kind == STEP_MIRROR && !keeps_to_one_side(product))
 			return "it writes elements twice";

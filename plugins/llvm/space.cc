@@ -3,6 +3,7 @@
 #include "runtime/format.h"
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 using namespace llvm;
 
@@ -365,6 +366,7 @@ const Region &Space::region(const Scope *scope)
 	if (regions_.count(scope) || !scope->parent)
 		return regions_[scope];
 
+	SaveAndRestore<decltype(substitutes)> hidden(substitutes, {});
 	Region result;
 
 	region(scope->parent);

@@ -61,7 +61,8 @@ public:
 
 	Nest &nest;
 
-	/* What a phi of the outermost loop is to stand for. */
+	/* What a phi of the outermost loop is to stand for in addresses. No region depends on it.
+	 */
 	std::map<llvm::Value *, llvm::Value *> substitutes;
 
 	/* Linear in the variables. */

@@ -11,7 +11,11 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 /* The Fortran interface, with the lengths of its two strings. */
 typedef void gemm_function(const char *transpose_a, const char *transpose_b, const int *m,
@@ -20,6 +24,39 @@ typedef void gemm_function(const char *transpose_a, const char *transpose_b, con
                            const int *ldc, size_t, size_t);
 
 static gemm_function *sgemm, *dgemm;
+
+/* A BLAS unmaps its buffers at exit, so the calls of other threads must be over by then. */
+static atomic_bool exiting;
+static atomic_int calls;
+static _Thread_local atomic_int own_calls; /* a signal handler may exit in the midst of one */
+
+static void leave(void)
+{
+	calls--;
+	own_calls--;
+}
+
+static bool enter(void)
+{
+	own_calls++;
+	calls++;
+	if (!exiting)
+		return true;
+	leave();
+	return false;
+}
+
+static void await_calls(void)
+{
+	exiting = true;
+	while (calls > own_calls)
+		usleep(1000);
+}
+
+static void forget_others(void)
+{
+	calls = own_calls;
+}
 
 static bool load(const char *name)
 {
@@ -32,16 +69,47 @@ static bool load(const char *name)
 	return sgemm && dgemm;
 }
 
+static bool is_limited(int resource)
+{
+	struct rlimit limit;
+
+	return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+/*
+ * OpenBLAS starts a thread for each CPU that it may run on while it is loaded. Those would take the
+ * signals that the program blocks, and make fork() and exit() hang, so it has them only on request.
+ * And where it cannot map a buffer, it tries for ever.
+ */
+static void load_openblas(void)
+{
+	cpu_set_t all, one;
+	bool pinned;
+
+	if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+		return;
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	pinned = !secure_getenv("OPENBLAS_NUM_THREADS") &&
+	         sched_getaffinity(0, sizeof(all), &all) == 0 &&
+	         sched_setaffinity(0, sizeof(one), &one) == 0;
+	load("libopenblas.so.0");
+	if (pinned)
+		sched_setaffinity(0, sizeof(all), &all);
+}
+
 static void find_blas(void)
 {
 	const char *named = secure_getenv("PHASED_BLAS");
 
 	if (!named)
-		load("libopenblas.so.0");
+		load_openblas();
 	else if (*named && !load(named))
 		fprintf(stderr,
 		        "phased-patterns: going without a BLAS: %s. Set PHASED_BLAS to a library that has sgemm_ and dgemm_, or to nothing.\n",
 		        dlerror() ?: named);
+	if (pthread_atfork(NULL, NULL, forget_others) != 0 || atexit(await_calls) != 0)
+		sgemm = dgemm = NULL;
 }
 
 struct layout {
@@ -85,7 +153,7 @@ bool blas_multiply(const struct step *step, int64_t element_size)
 	    !find_layout(step, &step->c, ROLE_J, ROLE_I, element_size, &c) || c.transposed == 'T')
 		return false;
 	pthread_once(&once, find_blas);
-	if (!sgemm || !dgemm)
+	if (!sgemm || !dgemm || !enter())
 		return false;
 
 	(single ? sgemm : dgemm)(
@@ -96,5 +164,6 @@ bool blas_multiply(const struct step *step, int64_t element_size)
 		element_at(&step->a, ROLE_I, is.first, ROLE_K, ks.first), &a.leading,
 		single ? (const void *)&floats[1] : &doubles[1],
 		element_at(&step->c, ROLE_I, is.first, ROLE_J, js.first), &c.leading, 1, 1);
+	leave();
 	return true;
 }

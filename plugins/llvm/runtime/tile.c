@@ -48,7 +48,7 @@ static bool find_path(const struct lesson *lesson, bool create, char path[static
 	FOREACH(part, parts, ELEMENTSOF(parts)) {
 		if (path[0] != '/' || length >= PATH_MAX)
 			return false;
-		if (create)
+		if (create && part != parts)
 			mkdir(path, 0700);
 		length += snprintf(path + length, PATH_MAX - length, "%s", *part);
 	}

@@ -33,6 +33,7 @@ shared_module(
     '-Wno-unused-parameter',
     llvm_has_rtti ? [] : '-fno-rtti',
   ],
+  dependencies: cc.find_library('dl'),
   gnu_symbol_visibility: 'inlineshidden',
   override_options: ['cpp_std=c++17', 'b_sanitize=none'],
   install: true,

@@ -7,10 +7,13 @@
 
 #include "rewrite.h"
 #include "runtime/format.h"
+#include <cstdio>
+#include <dlfcn.h>
 #include <llvm/Analysis/AliasAnalysis.h>
 #include <llvm/Analysis/OptimizationRemarkEmitter.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/Analysis/ScalarEvolution.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #if __has_include(<llvm/Plugins/PassPlugin.h>)
@@ -167,6 +170,21 @@ void register_pass(PassBuilder &builder)
 	});
 }
 
+/* Another LLVM may have every symbol that is needed, and lay its objects out differently. */
+bool fits_host()
+{
+	auto *describe = reinterpret_cast<const char *(*)()>(
+		dlsym(RTLD_DEFAULT, "_ZN4llvm16LTOCodeGenerator16getVersionStringEv"));
+	const char *host = describe ? strpbrk(describe(), "123456789") : nullptr;
+
+	if (!host || strtol(host, nullptr, 10) == LLVM_VERSION_MAJOR)
+		return true;
+	fprintf(stderr,
+	        "%s: this plugin is for LLVM %d, not %s. Use clang-%d, or build it with another -Dllvm_config.\n",
+	        PASS_NAME, LLVM_VERSION_MAJOR, host, LLVM_VERSION_MAJOR);
+	return false;
+}
+
 } // namespace
 
 bool may_reorder_sums()
@@ -180,7 +198,7 @@ extern "C" [[gnu::visibility("default")]] PassPluginLibraryInfo llvmGetPassPlugi
 {
 	PassPluginLibraryInfo info{};
 
-	info.APIVersion = LLVM_PLUGIN_API_VERSION;
+	info.APIVersion = phased::fits_host() ? LLVM_PLUGIN_API_VERSION : 0;
 	info.PluginName = phased::PASS_NAME;
 	info.PluginVersion = PHASED_VERSION;
 	info.RegisterPassBuilderCallbacks = phased::register_pass;

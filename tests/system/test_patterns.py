@@ -1,10 +1,13 @@
 """The LLVM plugin: programs give the same results with it as without, and it says what it did."""
 import ctypes.util
 import re
+import resource
+import shutil
+import subprocess
 import sys
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, PATIENCE_S, ROOT
 
 sys.path.insert(0, str(ROOT / "tests/patterns"))
 import nests  # noqa: E402
@@ -24,6 +27,33 @@ MULTIPLY = """void f(int n, double *a, double *b, double *c)
 """
 ADD = "c[i * n + j] += a[i * n + k] * b[k * n + j];"
 
+# Its two stores are to one element, which the optimiser does not see.
+WIPED = """void f(int n, double *a, double *b, double *c)
+{
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            double sum = 0;
+            for (int k = 0; k < n; k++) {
+                c[(unsigned)(i * n + j)] = sum += a[i * n + k] * b[k * n + j];
+                c[i * n + j] += a[k * n + i] * b[k * n + j];
+            }
+        }
+}
+"""
+UNEQUAL_GRIDS = """void f(int steps, double *u, double *u_end, double *v, double *v_end)
+{
+    for (int t = 0; t < steps; t++) {
+        double *from = u, *to = v, *old = u, *old_end = u_end;
+        do {
+            for (int j = 1; j < 1023; j++)
+                to[j] = from[j - 1] + from[j + 1] + from[j + 1024];
+            to += 1024;
+        } while ((from += 1024) != u_end);
+        u = v, u_end = v_end, v = old, v_end = old_end;
+    }
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def tools():
@@ -33,15 +63,15 @@ def tools():
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    for name in "PHASED_BLAS", "PHASED_TILE":
+    for name in "PHASED_BLAS", "PHASED_TILE", "OPENBLAS_NUM_THREADS":
         monkeypatch.delenv(name, raising=False)
     return tmp_path / "cache/phased"
 
 
 @pytest.fixture
 def remarks(tools, tmp_path):
-    def compile_(body, *flags):
-        (tmp_path / "f.c").write_text("void g(void);" + MULTIPLY % body)
+    def compile_(body, *flags, around=MULTIPLY):
+        (tmp_path / "f.c").write_text("void g(void);" + around % body)
         said = run(tools.clang, "-O2", "-c", tmp_path / "f.c", "-o", tmp_path / "f.o",
                    *tools.cflags, "-Rpass=phased", "-Rpass-missed=phased", *flags).stderr
         return re.findall(r"f\.c:(\d+):\d+: remark: (.*) \[", said)
@@ -98,11 +128,30 @@ def test_a_near_miss_says_why(remarks, body, reason):
     assert remark.startswith("not rewritten as a matrix multiply: ") and reason in remark
 
 
+@pytest.mark.parametrize("source, missed", [
+    (WIPED, "matrix multiply: a round depends on an earlier one"),
+    (UNEQUAL_GRIDS, "Jacobi stencil: an index or a bound is not linear"),
+], ids=["wiped", "unequal_grids"])
+def test_a_lookalike_is_left(remarks, source, missed):
+    said = [remark for _, remark in remarks(source, *REORDER, around="%s")]
+    assert all(remark.startswith("not rewritten") for remark in said) and missed in said[0]
+
+
 def test_a_miss_changes_no_code(tools, tmp_path):
     (tmp_path / "f.c").write_text(MULTIPLY % ADD)
     plain, loaded = (run(tools.clang, "-O2", "-S", "-o-", tmp_path / "f.c", *flags).stdout
                      for flags in ([], tools.cflags))
     assert plain == loaded
+
+
+def test_another_clang_refuses_the_plugin(tools, tmp_path):
+    others = [f"clang-{n}" for n in range(14, 23) if str(n) != tools.llvm]
+    if not (others := list(filter(shutil.which, others))):
+        pytest.skip("only one clang is installed")
+    for clang in others:
+        result = subprocess.run([clang, "-O2", "-S", "-o-", "-xc", "-", *tools.cflags],
+                                input=MULTIPLY % ADD, capture_output=True, text=True, cwd=tmp_path)
+        assert result.returncode == 1 and "unable to load plugin" in result.stderr
 
 
 def test_opt_rewrites_ir_and_leaves_it_valid(tools, tmp_path):
@@ -127,6 +176,23 @@ def test_each_product_takes_its_own_way(products, blas):
     assert found["small"].log == []
     assert len(found["threads"].log) == 12 and found["threads"].rewritten
     assert found["wrapping"].log[0].endswith("an index may wrap around")
+    assert all(found[name].rewritten for name in ("added", "added_in_place", "restored"))
+    assert found["restored_in_place"].log[0].endswith("its result overlaps what it reads")
+
+
+def test_the_blas_disturbs_no_signal_fork_or_exit(products):
+    for _ in range(10):  # an exit need not fall within a call
+        run("timeout", PATIENCE_S, products[0], "meddle")
+
+
+@pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
+def test_a_limit_on_memory_keeps_the_blas_out(products, limit):
+    before = resource.getrlimit(limit)
+    resource.setrlimit(limit, (1 << 60, before[1]))
+    try:
+        assert "in tiles" in outcomes(products[0])["dense"].log[0]
+    finally:
+        resource.setrlimit(limit, before)
 
 
 def test_no_result_depends_on_the_tile(products):
@@ -146,3 +212,8 @@ def test_a_program_begins_with_the_tile_that_was_learnt(tools, tmp_path, cache):
     lesson.write_text("phased-picker 1 5\n9000000 9000000 9000000 9000000 1000000\n")
     said = run(tmp_path / "layers", 1, PHASED_BLAS="", PHASED_PATTERNS_LOG="1").stderr
     assert said.endswith("multiplied in tiles of 64\n")
+
+
+def test_a_missing_home_is_not_made(products, tmp_path):
+    run(products[0], XDG_CACHE_HOME="", HOME=str(tmp_path / "home"))
+    assert not (tmp_path / "home").exists()

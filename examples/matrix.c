@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #include "matrix.h"
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -87,7 +88,7 @@ static bool parse_numbers(char *text, int n, int n_whole, double *ret)
 		char *end;
 
 		ret[i] = strtod(text, &end);
-		if (end == text || !strchr(BLANKS, *end) || !isfinite((float)ret[i]) ||
+		if (end == text || !strchr(BLANKS, *end) || !isfinite(ret[i]) ||
 		    (i < n_whole && ret[i] != floor(ret[i])))
 			return false;
 		text = end;
@@ -106,7 +107,8 @@ static int read_banner(struct reader *reader)
 	if (!text ||
 	    sscanf(text, "%31s %31s %31s %31s %31s", words[0], words[1], words[2], words[3],
 	           words[4]) != 5 ||
-	    strcasecmp(words[0], "%%MatrixMarket") != 0 || strcasecmp(words[1], "matrix") != 0)
+	    strcasecmp(words[0] + strspn(words[0], "%"), "MatrixMarket") != 0 ||
+	    strcasecmp(words[1], "matrix") != 0)
 		return fail(
 			reader,
 			"expected '%%MatrixMarket matrix coordinate real general' or the like; unpack a compressed file, and save UTF-16 as UTF-8");
@@ -175,6 +177,8 @@ static int read_entry(struct reader *reader)
 	if (at[0] < 1 || at[0] > reader->matrix->n_rows || at[1] < 1 ||
 	    at[1] > reader->matrix->n_columns)
 		return fail(reader, "the entry lies outside the matrix; indexes count from 1");
+	if (fabs(at[2]) > FLT_MAX)
+		return fail(reader, "the value is too large for a float; scale the matrix");
 
 	r = add_entry(reader, (int)at[0] - 1, (int)at[1] - 1, (float)at[2]);
 	if (r < 0 || reader->mirror == 0 || at[0] == at[1])

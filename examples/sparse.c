@@ -13,8 +13,10 @@
 #include "matrix.h"
 #include <CL/cl.h>
 #include <err.h>
+#include <float.h>
 #include <math.h>
 #include <phased.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -132,6 +134,16 @@ static float multiply_row(int row)
 	return sum;
 }
 
+/* The two sides may round differently, and terms that cancel leave little but their errors. */
+static bool is_right(int row)
+{
+	float terms = 0;
+
+	for (int i = matrix.starts[row]; i < matrix.starts[row + 1]; i++)
+		terms += fabsf(matrix.values[i] * x[matrix.columns[i]]);
+	return fabsf(y[row] - multiply_row(row)) <= 1e-4F * terms + FLT_MIN || isinf(terms);
+}
+
 static void step(struct phased_splitter *splitter)
 {
 	int cut = (int)phased_splitter_cut(splitter);
@@ -182,10 +194,10 @@ int main(int argc, char **argv)
 		step(splitter);
 		sum = 0;
 		for (int row = 0; row < matrix.n_rows; row++) {
-			if (fabsf(y[row] - multiply_row(row)) > 1e-3F * (1 + fabsf(y[row])))
+			if (!is_right(row))
 				errx(1, "row %d is wrong", row);
 			sum += y[row];
-			y[row] = -1;
+			y[row] = NAN;
 		}
 	}
 	printf("the product sums to %.9g\n", sum);

@@ -113,12 +113,28 @@ def test_a_suite_whose_work_is_not_seen_trains_nothing(sampling, tmp_path):
      "  3\t3  5\r\n2 3 1.0D+00\r\n% more\r\n1 2 1e0\r\n3 2 +1.\r\n1 1 1\r\n2 1 1\r\n\r\n", 9),
     ("%%MatrixMarket matrix coordinate integer symmetric\n3 3 3\n1 1 1\n2 1 1\n3 2 1", 9),
     ("%%MatrixMarket matrix coordinate pattern symmetric\n3 3 3\n1 1\n2 1\n3 2\n", 9),
+    ("%MatrixMarket matrix coordinate pattern symmetric \n3 3 3\n1 1\n2 1\n3 2\n", 9),
     ("%%MatrixMarket matrix coordinate real skew-symmetric\n3 3 1\n3 1 2.5\n", -5),
-], ids=["clean", "windows", "symmetric", "pattern", "skew"])
+], ids=["clean", "windows", "symmetric", "pattern", "one-percent", "skew"])
 def test_the_example_reads_a_matrix_as_people_save_it(device, tmp_path, text, total):
     (tmp_path / "a.mtx").write_bytes(text.encode())
     done = run(EXAMPLE, tmp_path / "a.mtx")
     assert done.returncode == 0 and float(done.stdout.split()[-1]) == total
+
+
+def test_the_example_allows_for_rounding_where_terms_cancel(device, tmp_path):
+    """Built for this CPU, the host fuses a multiplication and an addition. The device does not."""
+    public = ROOT / "lib/client/public"
+    built = run("cc", "-O2", "-march=native", "-mtune=generic", "-D_GNU_SOURCE", f"-I{public}",
+                f"-I{ROOT}/lib", "-o", tmp_path / "sparse", ROOT / "examples/sparse.c",
+                ROOT / "examples/matrix.c", public / "splitter.c", public / "rows.c",
+                "-lOpenCL", "-lm")
+    assert built.returncode == 0, built.stderr
+    (tmp_path / "a.mtx").write_text(BANNER + "999 7 2997\n" + "".join(
+        f"{row} {column} {weight * row * 123456.7}\n"
+        for row in range(1, 1000) for column, weight in ((3, -1), (5, 2), (7, -1))))
+    done = run(tmp_path / "sparse", tmp_path / "a.mtx")
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_example_and_the_graph_kernels_take_odd_matrices(device, tmp_path):
@@ -142,6 +158,7 @@ def test_the_example_and_the_graph_kernels_take_odd_matrices(device, tmp_path):
     (BANNER + "3 3 1\n1 4 1\n", "line 3: the entry lies outside"),
     (BANNER + "3 3 1\n1 1 1,5\n", "a value such as 1.5"),
     (BANNER + "3 3 1\n1 1 nan\n", "a value such as 1.5"),
+    (BANNER + "3 3 1\n1 1 1e300\n", "line 3: the value is too large"),
     (BANNER + "3 3 1\n1 1.5\n", "a value such as 1.5"),
 ])
 def test_a_malformed_matrix_is_refused(tmp_path, text, message):

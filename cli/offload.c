@@ -12,6 +12,9 @@
 
 #define THREADS_MAX 4096
 
+/* A job that waits for a device for more of a step has one. */
+#define DEVICE_SHARE_MAX 0.01
+
 static int help(void)
 {
 	puts("Usage: phasectl offload [OPTIONS] (PID | LOG)\n"
@@ -34,14 +37,18 @@ static int read_training(const struct train_request *request, struct training *t
 	CLEANUP(freep) char *kept = machine_default_path();
 	const char *path = request->machine ?: kept, *wrong;
 	json_auto_t *object = NULL;
-	const json_t *device;
+	const json_t *devices, *device;
 
 	if (!request->machine && (!kept || access(kept, F_OK) < 0))
 		return EXIT_SUCCESS;
 	if (machine_read_all(path, &training->machine, &object) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
-	device = devices_choose(json_object_get(object, "devices"), request->device);
+	devices = json_object_get(object, "devices");
+	if (devices && !json_is_array(devices))
+		return cli_fail("%s: \"devices\" must be a list, in square brackets", path);
+
+	device = devices_choose(devices, request->device);
 	if (!device && request->device >= 0)
 		return cli_fail("%s has no device %ld; 'phasectl calibrate' lists them", path,
 		                request->device);
@@ -67,6 +74,7 @@ static int advise(const struct cli *cli, const struct training *training, const 
 	CLEANUP(study_done) struct study study = { 0 };
 	const struct run_process *process;
 	const struct run_loop *loop;
+	const struct blend *step = &study.slow.baseline.pace.mean;
 	struct advisor advisor;
 
 	if (view_load(cli, argument, &run) != EXIT_SUCCESS)
@@ -78,6 +86,10 @@ static int advise(const struct cli *cli, const struct training *training, const 
 	if (study_init(&study, &run, process, loop) < 0)
 		return cli_fail("out of memory");
 
+	if (step->usage[USAGE_DEVICE_NS] > DEVICE_SHARE_MAX * step->ns)
+		return offers_show(&study, NULL,
+		                   "the job already uses a device; 'phasectl report' says how well",
+		                   cli->json);
 	if (!training->device.name[0])
 		return offers_show(
 			&study, NULL,

@@ -48,10 +48,12 @@ The job's work must have been counted: give a short run *--budget 5*.
 
 *--json*
 	Print one object. For a job it has *device*, *obstacle* (why there is no
-	verdict at all), *iteration_ns*, *offloaded_ns*, *gain* and *phases*. Each of
-	those has *phase*, *label*, *share*, *traits*, *obstacle* and *verdict*, and
-	with a verdict *basis*, *device_share*, *offloaded_ns*, and the costs of the
-	device alone: *device_ns*, *launches_ns*, *transfer_ns* and *bus_ns*.
+	verdict at all), *processes* (that would share the device), *iteration_ns*,
+	*offloaded_ns*, *gain* and *phases*. Each of those has *phase*, *label*,
+	*share*, *counted_share* (of its time, in counted loops), *traits*, *obstacle*
+	and *verdict*, and with a verdict *basis*, *resident* (its arrays stay on the
+	device), *device_share*, *offloaded_ns*, and the costs of the device alone:
+	*device_ns*, *launches_ns*, *transfer_ns* and *bus_ns*.
 
 	For a tree it has *device*, *threads*, *tree* and *held_out*.
 

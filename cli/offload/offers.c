@@ -2,49 +2,18 @@
 #include "offload/offers.h"
 #include "cli.h"
 #include "forecast/json.h"
+#include "insight/offload/plan.h"
 #include "offload/devices.h"
 #include "offload/lessons.h"
 
-#define PHASES_MAX 12
-#define PHASE_SHARE_MIN 0.02
-
-struct line {
-	const struct study_phase *phase;
-	struct traits traits;
-	struct offer offer;
-	bool has_verdict;
-};
+/* With less of a phase in counted loops, its verdict rests on a guess about the rest. */
+#define COUNTED_SHARE_SURE 0.9
 
 struct sheet {
 	const struct advisor *advisor;
 	const char *excuse;
-	double step_ns;
-	double offloaded_ns; /* NaN where no phase has a verdict */
-	struct line lines[PHASES_MAX];
-	size_t n_lines;
+	struct offload_plan plan;
 };
-
-static void fill(struct sheet *sheet, const struct study *study, const struct workload *workload)
-{
-	double saved_ns = NAN;
-
-	FOREACH(phase, study->phases, MIN(study->n_phases, PHASES_MAX)) {
-		struct line *line = &sheet->lines[sheet->n_lines];
-
-		if (!(phase->share >= PHASE_SHARE_MIN))
-			continue;
-
-		sheet->n_lines++;
-		*line = (struct line){ phase, .traits = traits_measure(study, workload, phase) };
-		line->has_verdict = sheet->advisor && !line->traits.obstacle;
-		if (!line->has_verdict)
-			continue;
-		line->offer = advisor_offer(sheet->advisor, &line->traits);
-		saved_ns = fmax(saved_ns, 0) + line->traits.ns - line->offer.ns;
-	}
-	sheet->step_ns = workload_step_ns(workload);
-	sheet->offloaded_ns = sheet->step_ns - saved_ns;
-}
 
 static struct phrase say_number(double value)
 {
@@ -55,7 +24,7 @@ static void print_traits(const struct sheet *sheet)
 {
 	printf("%6s %7s %7s %8s %9s %9s %6s  %s\n", "SHARE", "FLOP/B", "WIDTH", "BRANCHES",
 	       "IRREGULAR", "TRANSFER", "GB/s", "PHASE");
-	FOREACH(line, sheet->lines, sheet->n_lines) {
+	FOREACH(line, sheet->plan.phases, sheet->plan.n_phases) {
 		const double *values = line->traits.values;
 
 		printf("%6s %7s %7s %8s %9s %9s %6s  %s\n", format_percent(line->phase->share).text,
@@ -69,7 +38,7 @@ static void print_traits(const struct sheet *sheet)
 	}
 }
 
-static struct phrase say_costs(const struct line *line)
+static struct phrase say_costs(const struct planned_phase *line)
 {
 	const struct quote *quote = &line->offer.quote;
 	struct phrase costs = phrase_format(
@@ -81,12 +50,12 @@ static struct phrase say_costs(const struct line *line)
 		return phrase_format("%s, and %s for transfers", costs.text,
 		                     format_duration(quote->transfer_ns).text);
 	if (quote->bus_ns > 0)
-		return phrase_format("%s; the memory that they share allows no less than %s",
+		return phrase_format("%s; what it shares with the host allows no less than %s",
 		                     costs.text, format_duration(quote->bus_ns).text);
 	return costs;
 }
 
-static void print_verdict(const struct line *line)
+static void print_verdict(const struct planned_phase *line)
 {
 	const struct offer *offer = &line->offer;
 
@@ -105,6 +74,18 @@ static void print_verdict(const struct line *line)
 		printf(", and not %s", format_duration(line->traits.ns).text);
 	putchar('\n');
 	print_hanging("  ", say_costs(line).text);
+	if (offer->is_too_large)
+		printf("  but its %s do not fit into the device's memory\n",
+		       format_bytes(line->traits.footprint_bytes).text);
+	if (offer->is_resident)
+		puts("  the arrays that no phase on the host uses must stay on the device");
+	if (offer->verdict != VERDICT_CPU && line->traits.counted_share < COUNTED_SHARE_SURE)
+		print_hanging(
+			"  ",
+			phrase_format(
+				"%s of its time is not in counted loops; this holds only if that is spent within their rounds",
+				format_percent(1 - line->traits.counted_share).text)
+				.text);
 }
 
 static void print_sheet(const struct sheet *sheet)
@@ -116,47 +97,52 @@ static void print_sheet(const struct sheet *sheet)
 		return;
 	}
 
-	FOREACH(line, sheet->lines, sheet->n_lines)
+	FOREACH(line, sheet->plan.phases, sheet->plan.n_phases)
 		print_verdict(line);
 	putchar('\n');
 	print_hanging("device  ", device_describe(sheet->advisor->device).text);
+	if (sheet->plan.processes > 1)
+		printf("        shared by %.0f processes; launches and bytes are of them all\n",
+		       sheet->plan.processes);
 	if (sheet->advisor->n_lessons == 0)
 		print_hanging(
 			"        ",
 			"its prices know nothing of branches and scattered accesses until 'phasectl offload --train' has run");
-	if (sheet->offloaded_ns < sheet->step_ns)
+	if (sheet->plan.offloaded_ns < sheet->plan.step_ns)
 		print_hanging(
 			"step    ",
 			phrase_format(
 				"%s, and not %s: %.2f times as fast, if the rounds of those loops do not depend on each other",
-				format_duration(sheet->offloaded_ns).text,
-				format_duration(sheet->step_ns).text,
-				sheet->step_ns / sheet->offloaded_ns)
+				format_duration(sheet->plan.offloaded_ns).text,
+				format_duration(sheet->plan.step_ns).text,
+				sheet->plan.step_ns / sheet->plan.offloaded_ns)
 				.text);
-	else if (!isnan(sheet->offloaded_ns))
-		printf("step    stays at %s\n", format_duration(sheet->step_ns).text);
+	else if (!isnan(sheet->plan.offloaded_ns))
+		printf("step    stays at %s\n", format_duration(sheet->plan.step_ns).text);
 }
 
-static json_t *line_json(const struct line *line)
+static json_t *line_json(const struct planned_phase *line)
 {
 	const struct offer *offer = &line->offer;
 	json_t *object = json_pack(
-		"{sI ss so so ss? sn}", "phase", (json_int_t)line->phase->phase->id, "label",
+		"{sI ss so so so ss? sn}", "phase", (json_int_t)line->phase->phase->id, "label",
 		phrase_format("%s", line->phase->phase->label).text, "share",
-		json_fraction(line->phase->share), "traits", traits_to_json(&line->traits),
+		json_fraction(line->phase->share), "counted_share",
+		json_fraction(line->traits.counted_share), "traits", traits_to_json(&line->traits),
 		"obstacle", line->traits.obstacle, "verdict");
 
 	if (line->has_verdict)
 		json_object_update_new(
-			object, json_pack("{ss ss so so so so so so}", "verdict",
-		                          verdict_names[offer->verdict], "basis",
-		                          offer->by_tree ? "tree" : "prices", "device_share",
-		                          json_fraction(offer->share), "offloaded_ns",
-		                          json_whole(offer->ns), "device_ns",
-		                          json_whole(offer->quote.device_ns), "launches_ns",
-		                          json_whole(offer->quote.launches_ns), "transfer_ns",
-		                          json_whole(offer->quote.transfer_ns), "bus_ns",
-		                          json_whole(offer->quote.bus_ns)));
+			object,
+			json_pack("{ss ss sb so so so so so so}", "verdict",
+		                  verdict_names[offer->verdict], "basis",
+		                  offer->by_tree ? "tree" : "prices", "resident",
+		                  offer->is_resident, "device_share", json_fraction(offer->share),
+		                  "offloaded_ns", json_whole(offer->ns), "device_ns",
+		                  json_whole(offer->quote.device_ns), "launches_ns",
+		                  json_whole(offer->quote.launches_ns), "transfer_ns",
+		                  json_whole(offer->quote.transfer_ns), "bus_ns",
+		                  json_whole(offer->quote.bus_ns)));
 	return object;
 }
 
@@ -164,27 +150,25 @@ static json_t *sheet_json(const struct sheet *sheet)
 {
 	json_t *phases = json_array();
 
-	FOREACH(line, sheet->lines, sheet->n_lines)
+	FOREACH(line, sheet->plan.phases, sheet->plan.n_phases)
 		json_array_append_new(phases, line_json(line));
-	return json_pack("{ss? ss? so so so so}", "device",
-	                 sheet->advisor ? phrase_format("%s", sheet->advisor->device->name).text
-	                                : NULL,
-	                 "obstacle", sheet->excuse, "iteration_ns", json_whole(sheet->step_ns),
-	                 "offloaded_ns", json_whole(sheet->offloaded_ns), "gain",
-	                 json_fraction(sheet->step_ns / sheet->offloaded_ns), "phases", phases);
+	return json_pack(
+		"{ss? ss? so so so so so}", "device",
+		sheet->advisor ? phrase_format("%s", sheet->advisor->device->name).text : NULL,
+		"obstacle", sheet->excuse, "processes", json_whole(sheet->plan.processes),
+		"iteration_ns", json_whole(sheet->plan.step_ns), "offloaded_ns",
+		json_whole(sheet->plan.offloaded_ns), "gain",
+		json_fraction(sheet->plan.step_ns / sheet->plan.offloaded_ns), "phases", phases);
 }
 
 int offers_show(const struct study *study, const struct advisor *advisor, const char *excuse,
                 bool json)
 {
 	struct sheet sheet = { advisor, .excuse = excuse };
-	struct workload workload;
 
-	if (workload_measure(study->process, study->loop, &workload) < 0)
+	if (offload_plan_init(&sheet.plan, study, advisor) < 0)
 		return cli_fail("out of memory");
-
-	fill(&sheet, study, &workload);
-	if (sheet.n_lines == 0)
+	if (sheet.plan.n_phases == 0)
 		return cli_fail("the job's steps have no phases yet; let it run longer");
 	if (json)
 		return cli_print_json(sheet_json(&sheet));

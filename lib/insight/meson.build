@@ -47,6 +47,7 @@ sources = files(
   'forecast/trial.c',
   'forecast/tuner.c',
   'offload/advisor.c',
+  'offload/plan.c',
   'offload/quote.c',
   'offload/score.c',
   'offload/traits.c',

@@ -131,14 +131,17 @@ struct offer advisor_offer(const struct advisor *advisor, struct traits *traits)
 	offer.verdict = decision_tree_ask(&advisor->tree, traits->values);
 	offer.quote.device_ns *= correct(advisor, traits, offer.verdict);
 	offer.by_tree = fabs(log(traits->threads / advisor->threads)) <= log(THREADS_FACTOR);
+
+	/* The suite cannot speak for a phase whose launches or transfers rule its verdict out. */
+	if (offer.verdict != VERDICT_CPU &&
+	    quote_ns(&offer.quote, quote_share(&offer.quote, offer.verdict)) >= traits->ns)
+		offer.by_tree = false;
 	if (!offer.by_tree)
 		offer.verdict = quote_verdict(&offer.quote);
 
-	/* The suite cannot speak for a phase whose launches, data or transfers rule the device out.
-	 */
-	if (quote_ns(&offer.quote, quote_share(&offer.quote, offer.verdict)) > traits->ns ||
-	    traits->footprint_bytes * quote_share(&offer.quote, offer.verdict) >
-	            advisor->device->memory_bytes) {
+	offer.is_too_large = traits->footprint_bytes * quote_share(&offer.quote, offer.verdict) >
+	                     advisor->device->memory_bytes;
+	if (offer.is_too_large) {
 		offer.verdict = VERDICT_CPU;
 		offer.by_tree = false;
 	}

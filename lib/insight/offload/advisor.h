@@ -50,7 +50,9 @@ void advisor_init(struct advisor *advisor, const struct machine *machine,
 struct offer {
 	enum offload_verdict verdict;
 	bool by_tree;
-	double share; /* on the device */
+	bool is_too_large; /* for the device's memory, and only therefore on the host */
+	bool is_resident;  /* it leaves its arrays on the device from step to step */
+	double share;      /* on the device */
 	double ns;
 	struct quote quote;
 };

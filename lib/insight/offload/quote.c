@@ -57,6 +57,10 @@ struct quote quote_price(struct traits *traits, const struct machine *machine,
 		quote.bus_ns = fmin(traits->footprint_bytes / fmax(machine->shared_bytes_per_ns,
 		                                                   device->bytes_per_ns),
 		                    traits->ns);
+
+	/* A driver that runs on the host's cores has only those to add that the phase leaves. */
+	if (device->is_cpu)
+		quote.bus_ns = fmax(quote.bus_ns, traits->ns * fmin(threads / machine->cores, 1));
 	traits->values[TRAIT_PRICE] = quote_ns(&quote, 1) / quote.host_ns;
 	return quote;
 }

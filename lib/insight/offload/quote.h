@@ -38,7 +38,7 @@ struct quote {
 	double device_ns; /* of its work, without what follows */
 	double transfer_ns;
 	double launches_ns;
-	double bus_ns; /* the least for the two together, where they share the memory */
+	double bus_ns; /* the least for the two together, where they share memory or cores */
 };
 
 /* For traits without an obstacle. It also sets their TRAIT_PRICE. */

@@ -12,18 +12,18 @@ static size_t best_of_sweep(const struct lesson *lesson)
 	return best;
 }
 
-static bool is_right(const struct lesson *lesson, enum offload_verdict verdict)
+static double efficiency(const struct lesson *lesson, double share)
+{
+	return lesson->sweep_ns[best_of_sweep(lesson)] / lesson_ns(lesson, share);
+}
+
+/* Another verdict is judged at its own split: `both` with a sliver of the work would always do. */
+static bool is_right(const struct lesson *lesson, enum offload_verdict verdict, double share)
 {
 	double ns[VERDICTS];
 
 	lesson_times(lesson, ns);
-	return verdict == verdict_choose(ns) ||
-	       ns[verdict] <= VERDICT_TOLERANCE * lesson->sweep_ns[best_of_sweep(lesson)];
-}
-
-static double efficiency(const struct lesson *lesson, double share)
-{
-	return lesson->sweep_ns[best_of_sweep(lesson)] / lesson_ns(lesson, share);
+	return verdict == verdict_choose(ns) || VERDICT_TOLERANCE * efficiency(lesson, share) >= 1;
 }
 
 static struct held_out judge(const struct advisor *advisor, const struct lesson *lesson)
@@ -38,7 +38,7 @@ static struct held_out judge(const struct advisor *advisor, const struct lesson 
 		.best_share = (double)best_of_sweep(lesson) / (SWEEP_SHARES - 1),
 		.best_gain = 1 / efficiency(lesson, 0),
 		.offer = offer,
-		.is_right = !traits.obstacle && is_right(lesson, offer.verdict),
+		.is_right = !traits.obstacle && is_right(lesson, offer.verdict, offer.share),
 		.efficiency = efficiency(lesson, offer.share),
 	};
 }
@@ -63,7 +63,9 @@ void advisor_score(const struct machine *machine, const struct accelerator *devi
 		ret->prices_efficiency += priced.efficiency / (double)n;
 		ret->halves_efficiency += efficiency(lesson, 0.5) / (double)n;
 		for (enum offload_verdict verdict = 0; verdict < VERDICTS; verdict++)
-			n_right[verdict] += is_right(lesson, verdict);
+			n_right[verdict] +=
+				is_right(lesson, verdict,
+			                 verdict == VERDICT_BOTH ? 0.5 : verdict == VERDICT_GPU);
 	}
 
 	for (enum offload_verdict verdict = 0; verdict < VERDICTS; verdict++)

@@ -75,6 +75,19 @@ START_TEST(a_kernel_is_judged_without_its_own_lesson)
 }
 END_TEST
 
+START_TEST(a_split_that_slows_a_kernel_down_is_wrong)
+{
+	struct lesson lesson = { .traits = plain() };
+	struct advisor_score score;
+
+	for (int j = 0; j < SWEEP_SHARES; j++)
+		lesson.sweep_ns[j] = lesson.traits.ns * (1 + j / 40.0);
+	advisor_score(&machine, &device, &lesson, 1, &score);
+	ck_assert_int_eq(score.kernels[0].offer.verdict, VERDICT_BOTH);
+	ck_assert_uint_eq(score.n_right + score.n_prices_right, 0);
+}
+END_TEST
+
 START_TEST(the_tree_does_not_speak_beyond_its_lessons)
 {
 	struct lesson lessons[LESSONS];
@@ -88,7 +101,12 @@ START_TEST(the_tree_does_not_speak_beyond_its_lessons)
 
 	traits.launches = 2000;
 	ck_assert_int_eq(advisor_offer(&advisor, &traits).verdict, VERDICT_CPU);
+
+	/* The device alone would take 11 ms, but a part of the work pays. */
 	traits.launches = 1;
+	traits.values[TRAIT_TRANSFER] = 1.1e8;
+	ck_assert_int_eq(advisor_offer(&advisor, &traits).verdict, VERDICT_BOTH);
+	traits.values[TRAIT_TRANSFER] = 0;
 	traits.threads = 8;
 	ck_assert(!advisor_offer(&advisor, &traits).by_tree);
 }
@@ -131,6 +149,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_tree_finds_what_the_prices_cannot);
 	tcase_add_test(tests, a_kernel_is_judged_without_its_own_lesson);
+	tcase_add_test(tests, a_split_that_slows_a_kernel_down_is_wrong);
 	tcase_add_test(tests, the_tree_does_not_speak_beyond_its_lessons);
 	tcase_add_test(tests, both_finish_together_at_the_priced_split);
 	tcase_add_test(tests, a_full_bus_leaves_nothing_to_gain);

@@ -12,15 +12,20 @@
 #include "offload/helper.h"
 #include "output.h"
 #include "session/host.h"
+#include "util/clock.h"
 #include "util/fd.h"
 #include "util/text.h"
 #include "view/load.h"
 #include <errno.h>
 #include <math.h>
+#include <sys/times.h>
 #include <unistd.h>
 
 /* Fewer kernels than this cannot show when a device helps. */
 #define LESSONS_MIN 8
+
+/* With more of other programs' work, the host and the device no longer run side by side. */
+#define OTHERS_CORES_MAX 0.25
 
 struct trainer {
 	const struct cli *cli;
@@ -29,7 +34,7 @@ struct trainer {
 	struct phrase threads;
 };
 
-/* Those of the heaviest phase that can have a verdict. */
+/* Those of the heaviest phase that can have a verdict, or else of the heaviest. */
 static int read_traits(const struct run *run, struct traits *traits)
 {
 	CLEANUP(studies_done) struct studies studies = { 0 };
@@ -45,9 +50,12 @@ static int read_traits(const struct run *run, struct traits *traits)
 	if (workload_measure(study->process, study->loop, &workload) < 0)
 		return cli_fail("out of memory");
 
-	FOREACH(phase, study->phases, study->n_phases)
-		if (traits->obstacle)
-			*traits = traits_measure(study, &workload, phase);
+	FOREACH(phase, study->phases, study->n_phases) {
+		struct traits own = traits_measure(study, &workload, phase);
+
+		if (phase == study->phases || (traits->obstacle && !own.obstacle))
+			*traits = own;
+	}
 	return EXIT_SUCCESS;
 }
 
@@ -88,12 +96,31 @@ static int sweep(const struct trainer *trainer, struct lesson *lesson)
 	                                        : cli_fail("%s: %s", lesson->kernel, error.message);
 }
 
+/* The machine's CPU time in user space, without that of our children. NaN if it is unknown. */
+static double others_cpu_s(void)
+{
+	CLEANUP(fclosep) FILE *file = fopen("/proc/stat", "re");
+	char line[256], *next = line + strlen("cpu");
+	struct tms own;
+	double ticks;
+
+	if (!file || !fgets(line, sizeof(line), file))
+		return NAN;
+
+	times(&own);
+	ticks = strtod(next, &next);
+	ticks += strtod(next, NULL); /* of niced programs */
+	return (ticks - (double)own.tms_cutime) / (double)sysconf(_SC_CLK_TCK);
+}
+
 static int run_suite(const struct trainer *trainer, struct training *training)
 {
 	struct error error;
 	json_auto_t *names =
 		helper_ask(&trainer->helper,
 	                   (const char *[]){ trainer->helper.path, "kernels", NULL }, &error);
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	double others_s = others_cpu_s(), others_cores;
 	size_t n_known = 0;
 
 	if (!names)
@@ -114,6 +141,13 @@ static int run_suite(const struct trainer *trainer, struct training *training)
 			cli_warn("%s teaches nothing: %s", lesson->kernel, lesson->traits.obstacle);
 		n_known += !lesson->traits.obstacle;
 	}
+
+	others_cores = (others_cpu_s() - others_s) * NS_PER_S /
+	               (double)(clock_ns(CLOCK_MONOTONIC) - start_ns);
+	if (others_cores > OTHERS_CORES_MAX)
+		cli_warn(
+			"other programs kept %.1f cores busy, so the tree may be wrong; train again on an idle machine",
+			others_cores);
 	if (n_known < LESSONS_MIN)
 		return cli_fail(
 			"the work of only %zu kernels could be counted; 'phasectl doctor' says what is missing",

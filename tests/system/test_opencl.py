@@ -88,7 +88,8 @@ def test_only_the_helper_links_opencl():
         assert ("libOpenCL" in run("readelf", "-d", program).stdout) == (program == HELPER)
 
 
-def test_a_suite_whose_work_is_not_seen_trains_nothing(sampling, tmp_path):
+def test_a_suite_whose_work_is_not_seen_trains_nothing(sampling, spawn, tmp_path):
+    spawn("sh", "-c", "while :; do :; done")
     stored = json.loads((ROOT / "tests/data/machine-trained-1.json").read_text())
     for folder in "bin", "libexec":
         (tmp_path / folder).mkdir()
@@ -97,13 +98,14 @@ def test_a_suite_whose_work_is_not_seen_trains_nothing(sampling, tmp_path):
         devices) echo 1 ;;
         measure) echo '{json.dumps(stored["devices"][0])}' ;;
         kernels) echo '["idle"]' ;;
-        sweep) echo '{[5] * 21}' ;;
+        sweep) sleep 1; echo '{[5] * 21}' ;;
         esac""")
     (tmp_path / "libexec/phased-opencl").chmod(0o755)
     done = run(shutil.copy(PHASECTL, tmp_path / "bin"), "offload", "--train",
                "--timeout", PATIENCE_S, "--machine", tmp_path / "machine")
     assert done.returncode == 1 and not (tmp_path / "machine").exists()
     assert "idle teaches nothing" in done.stderr and "only 0 kernels" in done.stderr
+    assert "train again on an idle machine" in done.stderr
 
 
 # The example multiplies by (1, 2, 3). All but the last of these are one matrix.

@@ -22,6 +22,7 @@
 #define THROTTLE_KEPT_NS (500 * NS_PER_MS)
 
 #define HOLDS_KEPT 8
+#define LUMPS_MIN 16
 
 /* A thread is still switched in and out after its exit was told. */
 #define EXITING_NS NS_PER_S
@@ -56,6 +57,7 @@ struct account {
 	uint64_t huge_bytes;
 	double steal;
 	uint64_t sampled_ns;
+	uint64_t lump_ns; /* the CPU time between a thread's samples */
 	uint64_t now_ns;
 	struct event_thread shown[THREADS_SHOWN];
 	struct record_affinity affinity;
@@ -111,8 +113,10 @@ void account_sample(struct account *account, const struct sample *sample)
 
 	account->now_ns = MAX(account->now_ns, sample->time_ns);
 	account->sampled_ns += sample->weight_ns;
-	if (ledger)
-		ledger_sample(ledger, sample);
+	if (!ledger)
+		return;
+	account->lump_ns = sample->weight_ns;
+	ledger_sample(ledger, sample);
 }
 
 static void take_usage(struct account *account, const struct record *record)
@@ -227,14 +231,23 @@ static struct point counts_between(struct account *account, uint64_t start_ns, u
 	return series_between(&account->process, from_ns, end_ns);
 }
 
-/* CPU time is steadier than counts: the last known span of the same length stands in for it. */
-static uint64_t cpu_between(const struct account *account, uint64_t start_ns, uint64_t end_ns,
-                            uint64_t leader_ns)
+/*
+ * The CPU time of all threads but the leader. Each adds its time to the process's total in lumps,
+ * so their rate is taken from the last known span that is as long, and holds many lumps.
+ */
+static uint64_t cpu_of_others(const struct account *account, const struct ledger *leader,
+                              uint64_t start_ns, uint64_t end_ns)
 {
-	uint64_t beyond_ns = less_by(end_ns, series_last(&account->process).at_ns);
-	struct point span = series_between(&account->process, less_by(start_ns, beyond_ns), end_ns);
+	uint64_t until_ns = MIN(end_ns, series_last(&account->process).at_ns);
+	uint64_t window_ns = MAX(end_ns - start_ns, LUMPS_MIN * account->lump_ns);
+	struct point all =
+		series_between(&account->process, less_by(until_ns, window_ns), until_ns);
+	struct event_usage own = { 0 };
 
-	return MAX(span.values[CPU], leader_ns);
+	if (all.at_ns == 0 || !ledger_span(leader, until_ns - all.at_ns, until_ns, &own))
+		return 0;
+	return (uint64_t)((double)less_by(all.values[CPU], own.user_ns + own.system_ns) /
+	                  (double)all.at_ns * (double)(end_ns - start_ns));
 }
 
 /*
@@ -284,7 +297,8 @@ bool account_span(struct account *account, pid_t leader, uint64_t start_ns, uint
 	usage.throttled_ns = throttled_between(
 		account, start_ns, end_ns, usage.runqueue_ns + usage.blocked_ns - usage.stopped_ns);
 	process = counts_between(account, start_ns, end_ns);
-	usage.cpu_ns = cpu_between(account, start_ns, end_ns, usage.user_ns + usage.system_ns);
+	usage.cpu_ns =
+		usage.user_ns + usage.system_ns + cpu_of_others(account, ledger, start_ns, end_ns);
 	usage.minor_faults = process.values[MINOR_FAULTS];
 	usage.major_faults = process.values[MAJOR_FAULTS];
 	usage.read_bytes = process.values[READ_BYTES];

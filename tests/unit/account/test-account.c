@@ -152,6 +152,31 @@ START_TEST(counts_after_the_latest_totals_are_late_and_not_lost)
 }
 END_TEST
 
+/* Two busy threads are sampled every 20 ms, one just after the other. */
+START_TEST(steps_between_the_samples_of_a_team_get_its_cpu_time)
+{
+	CLEANUP(life_done) struct life life = life_begin(NULL, PID);
+	struct record_usage other = { .has_process = true };
+
+	for (uint64_t ms = 1; ms <= 2000; ms++) {
+		run(&life, MS, 0);
+		if (ms % 20 == 0) {
+			report(&life);
+			account_sample(life.account, &(struct sample){ .time_ns = life.now_ns,
+			                                               .tid = PID,
+			                                               .weight_ns = 20 * MS });
+		} else if (ms % 20 == 1) {
+			other.cpu_ns = (life.totals.cpu_ns += 20 * MS) - MS;
+			give(&life, (struct record){ RECORD_USAGE, .usage = other });
+		}
+		if (ms % 5 == 0 && ms > 500)
+			ck_assert_double_eq_tol(
+				span(&life, life.now_ns - 5 * MS, life.now_ns).cpu_ns, 10 * MS,
+				MS / 2);
+	}
+}
+END_TEST
+
 START_TEST(nothing_is_claimed_across_a_gap_or_without_totals)
 {
 	CLEANUP(life_done) struct life life = life_begin(NULL, PID);
@@ -295,6 +320,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, each_wait_falls_in_the_step_that_held_it);
 	tcase_add_test(tests, waits_too_short_to_report_come_from_the_totals);
 	tcase_add_test(tests, counts_after_the_latest_totals_are_late_and_not_lost);
+	tcase_add_test(tests, steps_between_the_samples_of_a_team_get_its_cpu_time);
 	tcase_add_test(tests, nothing_is_claimed_across_a_gap_or_without_totals);
 	tcase_add_test(tests, a_long_step_keeps_its_sums_and_is_called_coarse);
 	tcase_add_test(tests, spinning_is_told_from_work_also_in_threads_that_have_ended);

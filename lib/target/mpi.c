@@ -33,10 +33,10 @@ struct open_datatype {
 struct mpi_signature {
 	const char *names[FORMS];
 	enum message_pattern pattern;
-	int8_t count;
-	int8_t count_in_place; /* that which holds if the buffer is MPI_IN_PLACE */
-	int8_t peer;
-	int8_t communicator;
+	int count;
+	int count_in_place; /* that which holds if the buffer is MPI_IN_PLACE */
+	int peer;
+	int communicator;
 };
 
 /* Tests and probes are left out: a program may spin on them. */
@@ -270,9 +270,9 @@ static bool read_bytes(struct space *space, const struct mpi_call *call,
 	int number = call->signature->count;
 	int64_t count;
 
-	if (number != NONE && argument(hit, number - 1) == in_place)
+	if (number > 0 && argument(hit, number - 1) == in_place)
 		number = call->signature->count_in_place;
-	if (number == NONE)
+	if (number < 0)
 		return false;
 
 	count = call->wide ? (int64_t)argument(hit, number) : (int32_t)argument(hit, number);

@@ -39,8 +39,9 @@ struct share {
 /* A place in the program that waits. */
 struct site {
 	uint64_t ip;
+	uint64_t sp;
 	uint64_t entry;
-	double weight;
+	double weight; /* 0 if not seen since the loop began, as a wait for the compiler is not */
 	struct places places;
 };
 
@@ -144,6 +145,7 @@ static void count_site(struct device *device, const struct sighting *wait,
 		site->entry = is_launch(entry) ? 0 : entry->start;
 		places_describe(&site->places, wait, device->image);
 	}
+	site->sp = wait->frames->sp;
 	site->weight++;
 }
 
@@ -204,6 +206,9 @@ static void take_wait(struct device *device, const struct record *record)
 	if (!for_device)
 		return;
 
+	FOREACH(site, device->sites, SITES_MAX)
+		if (site->sp == record->wait.sp)
+			site->weight = fmax(site->weight, 1);
 	share_add(&device->sleeps, SLEEPS_KEPT, (double)blocked_ns, *for_device);
 	device->waits[device->n_waits++ % WAITS_KEPT] =
 		(struct wait){ record->time_ns, blocked_ns, *for_device };
@@ -263,6 +268,8 @@ void device_step(struct device *device, const struct step *step, struct event_us
 	if (step->loop != device->loop && step->index == 0 && !step->takes_turns) {
 		device->steps_ns = device->kernels_ns = device->told_ns = 0;
 		device->busy = (struct share){ 0 };
+		FOREACH(site, device->sites, SITES_MAX)
+			site->weight = 0;
 	}
 	device->loop = step->loop;
 	device->steps_ns += step->end_ns - step->start_ns;
@@ -288,7 +295,8 @@ void device_step(struct device *device, const struct step *step, struct event_us
 
 static const struct site *heaviest_site(const struct device *device)
 {
-	const struct site *heaviest = device->sites;
+	static const struct site none;
+	const struct site *heaviest = &none;
 
 	FOREACH(site, device->sites, SITES_MAX)
 		heaviest = site->weight > heaviest->weight ? site : heaviest;

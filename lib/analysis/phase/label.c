@@ -3,8 +3,9 @@
 #include "util/text.h"
 #include <stdio.h>
 
-/* Two names and a prefix fit in a label. */
+/* Two names and a prefix fit in a label, or three shorter ones. */
 #define NAME_WIDTH 56
+#define THIRD_WIDTH 36
 
 /* A second function is named if it has a third of the first one's samples. */
 #define SECOND_FACTOR 3
@@ -80,6 +81,64 @@ static uint64_t telling_samples(const struct profile *profile, const struct func
 	return samples_under(profile, home, call->function);
 }
 
+static uint64_t most_telling_samples(const struct profile *profile, const struct function *home)
+{
+	uint64_t most = 0;
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
+		for (const struct call *call = entry->call; call; call = call->caller)
+			most = MAX(most, telling_samples(profile, home, call));
+	return most;
+}
+
+struct branch {
+	const struct function *function;
+	uint64_t samples;
+};
+
+/* Of the outermost telling functions that hold fewer samples than the trunk, the heaviest. */
+static struct branch find_branch(const struct profile *profile, const struct function *home,
+                                 uint64_t trunk, const struct function *except)
+{
+	struct branch heaviest = { 0 };
+
+	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS) {
+		struct branch branch = { 0 };
+
+		for (const struct call *call = entry->call; call; call = call->caller) {
+			uint64_t samples = telling_samples(profile, home, call);
+
+			if (except && call->function == except) {
+				branch.samples = 0;
+				break;
+			}
+			if (samples > 0 && samples < trunk)
+				branch = (struct branch){ call->function, samples };
+		}
+		if (branch.samples > heaviest.samples)
+			heaviest = branch;
+	}
+	return heaviest;
+}
+
+/* Where the calls fork, as in an engine that runs one operator after another, both ways are named.
+ */
+static bool label_by_fork(const struct profile *profile, const struct function *home,
+                          struct label *ret)
+{
+	uint64_t most = most_telling_samples(profile, home), trunk = most - most / 4;
+	struct branch first = find_branch(profile, home, trunk, NULL);
+	struct branch second = find_branch(profile, home, trunk, first.function);
+
+	if (second.samples < 2 || SECOND_FACTOR * second.samples < first.samples ||
+	    2 * (first.samples + second.samples) <= samples_under(profile, home, NULL))
+		return false;
+	snprintf(ret->text, sizeof(ret->text), "%.*s > %.*s, %.*s", THIRD_WIDTH,
+	         function_label(home).text, THIRD_WIDTH, first.function->name, THIRD_WIDTH,
+	         second.function->name);
+	return true;
+}
+
 /*
  * The deepest native function that says something, and holds half as many samples as any other. A
  * stack that was cut short shows only the generic end of its path, so the whole is no measure.
@@ -88,11 +147,7 @@ static const struct function *find_operation(const struct profile *profile,
                                              const struct function *home)
 {
 	const struct function *deepest = NULL;
-	uint64_t most = 0, heaviest = 0;
-
-	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
-		for (const struct call *call = entry->call; call; call = call->caller)
-			most = MAX(most, telling_samples(profile, home, call));
+	uint64_t most = most_telling_samples(profile, home), heaviest = 0;
 
 	FOREACH(entry, profile->calls, PROFILE_FUNCTIONS)
 		for (const struct call *call = entry->call; call && entry->samples > heaviest;
@@ -112,6 +167,8 @@ static struct label label_by_calls(const struct profile *profile, const struct f
 	struct label label = { "" };
 
 	if (!home && hottest->named && (!hottest->system || hottest->role))
+		return label;
+	if (home && label_by_fork(profile, home, &label))
 		return label;
 
 	operation = find_operation(profile, home);

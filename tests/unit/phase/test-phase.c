@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "../memory/stage.h"
+#include "analysis/phase/label.h"
 #include "test.h"
 #include "util/hash.h"
 #include <math.h>
@@ -219,6 +220,35 @@ START_TEST(kinds_follow_instructions_and_addresses)
 }
 END_TEST
 
+START_TEST(a_label_names_both_ways_of_an_even_fork)
+{
+	static const struct {
+		uint64_t left, right;
+		const char *label;
+	} rows[] = {
+		{ 12, 6, "train > left, right" },
+		{ 9, 10, "train > right, left" },
+		{ 20, 2, "train > left" },
+	};
+	const struct function home = { .name = "train", .named = true, .interpreted = true };
+	const struct function functions[] = { { .name = "engine", .named = true },
+		                              { .name = "left", .named = true },
+		                              { .name = "right", .named = true } };
+	struct call top = { &home, .home = &home, .first = &top }, calls[3];
+	struct profile profile = {
+		.functions = { { .function = &functions[1], rows[_i].left } },
+		.calls = { { .call = &calls[1], rows[_i].left },
+		           { .call = &calls[2], rows[_i].right } },
+	};
+	struct label label;
+
+	for (size_t i = 0; i < ELEMENTSOF(calls); i++)
+		calls[i] = (struct call){ &functions[i], i ? calls : &top, &home, &calls[i] };
+	label = profile_label(&profile, 0);
+	ck_assert_str_eq(label.text, rows[_i].label);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, five_samples_a_step_place_four_phases, 0, 10);
@@ -231,6 +261,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, sleep_is_charged_to_no_code, 0, SEEDS);
 	tcase_add_loop_test(tests, windows_find_phases_without_a_loop, 0, SEEDS);
 	tcase_add_loop_test(tests, long_steps_are_reported_once_and_by_their_parts, 0, SEEDS);
+	tcase_add_loop_test(tests, a_label_names_both_ways_of_an_even_fork, 0, 3);
 	tcase_add_test(tests, the_table_is_bounded_and_ids_are_not_reused);
 	tcase_add_loop_test(tests, events_thin_out_in_fast_loops, 0, 2);
 	tcase_add_loop_test(tests, kinds_follow_instructions_and_addresses, 0, SEEDS);

@@ -16,13 +16,20 @@
 /* User addresses end below this bit. Above it a point has a hash of its home, or 0 without one. */
 #define FOLD_HOME_SHIFT 52
 
+static inline uint64_t fold_home_bits(const struct function *home)
+{
+	return home ? (hash_u64(home->code) | 1) << FOLD_HOME_SHIFT : 0;
+}
+
+static inline bool share_home(uint64_t a_ip, uint64_t b_ip)
+{
+	return a_ip >> FOLD_HOME_SHIFT == b_ip >> FOLD_HOME_SHIFT;
+}
+
 /* So a library's kernel is other code for each Python function that calls it. */
 static inline uint64_t fold_ip(const struct sample *sample)
 {
-	const struct function *home = sample_home(sample);
-
-	return (sample->collecting ? 0 : sample->ip) |
-	       (home ? (hash_u64(home->code) | 1) << FOLD_HOME_SHIFT : 0);
+	return (sample->collecting ? 0 : sample->ip) | fold_home_bits(sample_home(sample));
 }
 
 struct fold_point {

@@ -161,9 +161,10 @@ static const struct function *find_operation(const struct profile *profile,
 
 /* For Python, and for code that has no name or is the system's. Empty where the calls say no more.
  */
-static struct label label_by_calls(const struct profile *profile, const struct function *hottest)
+static struct label label_by_calls(const struct profile *profile, const struct function *home,
+                                   const struct function *hottest)
 {
-	const struct function *home = find_home(profile), *operation;
+	const struct function *operation;
 	struct label label = { "" };
 
 	if (!home && hottest->named && (!hottest->system || hottest->role))
@@ -185,7 +186,8 @@ static struct label label_by_calls(const struct profile *profile, const struct f
 	return label;
 }
 
-struct label profile_label(const struct profile *profile, uint64_t offset)
+struct label profile_label(const struct profile *profile, const struct function *home,
+                           uint64_t offset)
 {
 	struct profile_entry hot[PROFILE_FUNCTIONS];
 	size_t n = profile_rank(profile, hot);
@@ -194,7 +196,7 @@ struct label profile_label(const struct profile *profile, uint64_t offset)
 
 	if (n == 0)
 		return label;
-	first = label_by_calls(profile, hot[0].function);
+	first = label_by_calls(profile, home ?: find_home(profile), hot[0].function);
 	if (*first.text) {
 		snprintf(label.text, sizeof(label.text), "%s%.*s", mode, 2 * NAME_WIDTH + 3,
 		         first.text);

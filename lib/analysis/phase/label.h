@@ -12,5 +12,9 @@ struct label {
 /* Its symbol, or else its place in a file without the file's version and extension. */
 struct label function_label(const struct function *function);
 
-/* `offset` tells a part of the hottest function, or is 0 for all of it. */
-struct label profile_label(const struct profile *profile, uint64_t offset);
+/*
+ * `home` is the Python function to name, or NULL for the commonest. `offset` tells a part of the
+ * hottest function, or is 0 for all of it.
+ */
+struct label profile_label(const struct profile *profile, const struct function *home,
+                           uint64_t offset);

@@ -88,11 +88,6 @@ struct fit {
 	uint16_t visitor[FOLD_POINTS]; /* by step: the last piece seen in it, from 1 */
 };
 
-static bool share_home(uint64_t a_ip, uint64_t b_ip)
-{
-	return a_ip >> FOLD_HOME_SHIFT == b_ip >> FOLD_HOME_SHIFT;
-}
-
 int partition_find_unit(const struct partition *partition, const struct function *function,
                         uint64_t ip)
 {

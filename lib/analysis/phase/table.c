@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/phase/table.h"
+#include "analysis/phase/fold.h"
 #include <stdio.h>
 
 static struct phase *least_used(struct phase_table *table)
@@ -41,11 +42,20 @@ static bool is_taken(const struct phase_table *table, const struct phase *phase)
 	return false;
 }
 
+/* That of the code that founded it. A young phase also has the samples of parts yet to be found. */
+static const struct function *own_home(const struct phase *phase)
+{
+	FOREACH(entry, phase->profile.calls, PROFILE_FUNCTIONS)
+		if (entry->call && share_home(fold_home_bits(entry->call->home), phase->anchor_ip))
+			return entry->call->home;
+	return NULL;
+}
+
 /* A label is reconsidered each time that the evidence has doubled, so it soon stands still. */
 const char *phase_label(const struct phase_table *table, struct phase *phase)
 {
 	if (phase->profile.samples >= 2 * phase->labelled_samples || is_taken(table, phase)) {
-		struct label plain = profile_label(&phase->profile, phase->offset);
+		struct label plain = profile_label(&phase->profile, own_home(phase), phase->offset);
 
 		phase->label = plain;
 		for (uint8_t number = 2; is_taken(table, phase); number++)

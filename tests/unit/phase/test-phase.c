@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "../memory/stage.h"
-#include "analysis/phase/label.h"
+#include "analysis/phase/fold.h"
 #include "test.h"
 #include "util/hash.h"
 #include <math.h>
@@ -244,8 +244,24 @@ START_TEST(a_label_names_both_ways_of_an_even_fork)
 
 	for (size_t i = 0; i < ELEMENTSOF(calls); i++)
 		calls[i] = (struct call){ &functions[i], i ? calls : &top, &home, &calls[i] };
-	label = profile_label(&profile, 0);
+	label = profile_label(&profile, NULL, 0);
 	ck_assert_str_eq(label.text, rows[_i].label);
+}
+END_TEST
+
+START_TEST(a_phase_keeps_its_founders_name_among_other_samples)
+{
+	static struct phase_table table;
+	const struct function pool = { 1, .name = "pool", .interpreted = true };
+	const struct function rest = { 2, .name = "rest", .interpreted = true };
+	struct call calls[] = { { &rest, .home = &rest }, { &pool, .home = &pool } };
+	struct phase phase = {
+		.anchor_ip = fold_home_bits(&pool) | 0x1000,
+		.profile.functions = { { .function = &rest, 9 } },
+		.profile.calls = { { .call = &calls[0], 9 }, { .call = &calls[1], 8 } },
+	};
+
+	ck_assert_str_eq(phase_label(&table, &phase), "pool");
 }
 END_TEST
 
@@ -262,6 +278,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, windows_find_phases_without_a_loop, 0, SEEDS);
 	tcase_add_loop_test(tests, long_steps_are_reported_once_and_by_their_parts, 0, SEEDS);
 	tcase_add_loop_test(tests, a_label_names_both_ways_of_an_even_fork, 0, 3);
+	tcase_add_test(tests, a_phase_keeps_its_founders_name_among_other_samples);
 	tcase_add_test(tests, the_table_is_bounded_and_ids_are_not_reused);
 	tcase_add_loop_test(tests, events_thin_out_in_fast_loops, 0, 2);
 	tcase_add_loop_test(tests, kinds_follow_instructions_and_addresses, 0, SEEDS);

@@ -350,7 +350,7 @@ static void survey(struct analysis *analysis, const struct line *line, uint64_t 
 	struct control *control = analysis->job->control;
 
 	if (control && control->inspect && analysis->residents.n == 0 &&
-	    analysis->cpu_ns > (budget->tight ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
+	    analysis->cpu_ns > (budget->drained ? SURVEY_LATEST_NS : SURVEY_FIRST_NS))
 		control->inspect(control, analysis->pid, INSPECT_MAPPINGS);
 	if (call_tree_has_news(&analysis->course->tree))
 		call_tree_emit(&analysis->course->tree, analysis->image, &analysis->sink);

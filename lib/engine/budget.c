@@ -154,6 +154,7 @@ struct marker_budget budget_for_markers(const struct budget *budget, bool urgent
 		.wake_every_ns = urgent ? WAKE_URGENT_NS : WAKE_EVERY_NS,
 		.spent = spare_ns(budget, RESERVED_PART) < 0,
 		.tight = spare_ns(budget, reserved_part(budget)) < 0,
+		.drained = spare_ns(budget, reserved_part(budget) / 2) < 0,
 		.in_debt = budget->credit_ns < 0,
 	};
 }

@@ -22,6 +22,7 @@ struct marker_budget {
 	uint64_t wake_every_ns; /* steps at least so long may each wake us */
 	bool spent;             /* the job has no credit left */
 	bool tight;             /* none is left for extras */
+	bool drained;           /* and half of what was kept for steady watching is gone */
 	bool in_debt;
 };
 

@@ -99,6 +99,34 @@ static bool is_array(const struct touch *first, const struct touch *last)
 	       last->address - first->address >= ABUTTING_BYTES_MIN;
 }
 
+static uint64_t mean_gap(const struct touch *first, const struct touch *last)
+{
+	return first < last ? (last->address - first->address) / (last - first) : 0;
+}
+
+/* Beside an array, a few touches that lie far more thinly are another one that is seldom used. */
+static bool are_two_arrays(const struct touch *first, const struct touch *cut,
+                           const struct touch *last)
+{
+	uint64_t low_gap = mean_gap(first, cut), high_gap = mean_gap(cut + 1, last);
+	bool low = is_array(first, cut), high = is_array(cut + 1, last);
+
+	return (low && high) || (low && high_gap > COLD_FACTOR * low_gap) ||
+	       (high && low_gap > COLD_FACTOR * high_gap);
+}
+
+static void cut_scatter(struct finder *finder, struct extent extent);
+
+static void add_slice(struct finder *finder, const struct extent *extent, size_t first, size_t end)
+{
+	struct extent slice = extent_slice(extent, first, end);
+
+	if (slice.n_touches < MIN(extent->n_touches, SCATTER_TOUCHES))
+		cut_scatter(finder, slice);
+	else
+		finder->extents[finder->n_extents++] = slice;
+}
+
 /* Sites that share a slot can only prevent a cut. */
 static void cut_between_sites(struct finder *finder, const struct extent *extent)
 {
@@ -110,13 +138,12 @@ static void cut_between_sites(struct finder *finder, const struct extent *extent
 		last_of[touches[i].site % SITE_SLOTS] = i;
 	for (size_t i = 0; i + 1 < n; i++) {
 		reach = MAX(reach, last_of[touches[i].site % SITE_SLOTS]);
-		if (reach == i && is_array(&touches[first], &touches[i]) &&
-		    is_array(&touches[i + 1], &touches[n - 1])) {
-			finder->extents[finder->n_extents++] = extent_slice(extent, first, i + 1);
+		if (reach == i && are_two_arrays(&touches[first], &touches[i], &touches[n - 1])) {
+			add_slice(finder, extent, first, i + 1);
 			first = i + 1;
 		}
 	}
-	finder->extents[finder->n_extents++] = extent_slice(extent, first, n);
+	add_slice(finder, extent, first, n);
 }
 
 /* n uniform points leave a share f of their span empty with a chance of about n (1 - f)^n. */
@@ -197,7 +224,7 @@ static void cut_at_areas(struct finder *finder, const struct touch *touches, siz
  * The outermost of n uniform points lies one mean gap from the true end, on average. Twice that
  * covers the end six times in seven.
  */
-static void estimate_span(struct extent *extent, uint64_t floor, uint64_t ceiling)
+void extent_estimate_span(struct extent *extent, uint64_t floor, uint64_t ceiling)
 {
 	uint64_t low = extent->touches[0].address;
 	uint64_t high = extent->touches[extent->n_touches - 1].address;
@@ -223,7 +250,8 @@ size_t extents_find(const struct touch *touches, size_t n_touches, struct image 
 		}
 
 	for (size_t i = 0; i < finder.n_extents; i++)
-		estimate_span(&ret[i], i > 0 ? ret[i - 1].span.end : 0,
-		              i + 1 < finder.n_extents ? ret[i + 1].touches->address : UINT64_MAX);
+		extent_estimate_span(&ret[i], i > 0 ? ret[i - 1].span.end : 0,
+		                     i + 1 < finder.n_extents ? ret[i + 1].touches->address
+		                                              : UINT64_MAX);
 	return finder.n_extents;
 }

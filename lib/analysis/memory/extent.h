@@ -30,3 +30,6 @@ bool extent_borders(const struct extent *extent, const struct extent *next);
 
 /* Adds the next extent, and the gap before it. */
 void extent_join(struct extent *extent, const struct extent *next);
+
+/* From its touches, and within those bounds. */
+void extent_estimate_span(struct extent *extent, uint64_t floor, uint64_t ceiling);

@@ -23,8 +23,12 @@
 /* A larger range is taken to come from memory, and so no faster than that. */
 #define CACHED_BYTES_MAX (16 * MIB)
 
-/* In nats, beyond what trying every period makes likely; and the steps that may disagree. */
-#define PERIOD_EVIDENCE 7.0
+/*
+ * In nats, beyond what trying every period makes likely: against a use in every step, which is the
+ * usual thing, and against one now and then. And the steps that may disagree.
+ */
+#define AGAINST_ALWAYS 7.0
+#define AGAINST_SOMETIMES 4.0
 #define STRAY_STEPS_SHARE 0.15
 #define VISITS_MAX 64
 
@@ -100,6 +104,21 @@ static size_t count_agreeing(const uint64_t *visits, size_t n, uint64_t visit, u
 	return agreeing;
 }
 
+/* Of a use in every step, each touch would fall anywhere. Of one now and then, each visit would. */
+static bool is_period(const struct extent *extent, const uint64_t *visits, size_t n, uint64_t visit,
+                      uint64_t period)
+{
+	double agreeing = (double)count_agreeing(visits, n, visit, period), touches = 0;
+	double each = log((double)period), trials = log((double)n);
+
+	if (agreeing < (1 - STRAY_STEPS_SHARE) * (double)n ||
+	    (agreeing - 2) * each <= AGAINST_SOMETIMES + trials)
+		return false;
+	FOREACH(touch, extent->touches, extent->n_touches)
+		touches += touch->placed && touch->index % period == visit % period;
+	return (touches - 2) * each > AGAINST_ALWAYS + trials;
+}
+
 /* The period divides the distance between two of the latest visits, one of which may be a stray. */
 static void find_period(struct range *range)
 {
@@ -112,12 +131,9 @@ static void find_period(struct range *range)
 		for (uint64_t parts = 1;
 		     parts <= VISITS_MAX && distance / parts > MAX(range->period, 1); parts++) {
 			uint64_t period = distance / parts;
-			double agreeing = (double)count_agreeing(visits, n, visits[i], period);
 
 			if (distance % parts == 0 &&
-			    agreeing >= (1 - STRAY_STEPS_SHARE) * (double)n &&
-			    (agreeing - 2) * log((double)period) >
-			            PERIOD_EVIDENCE + log((double)n)) {
+			    is_period(&range->extent, visits, n, visits[i], period)) {
 				range->period = period;
 				range->last_index = visits[i];
 			}
@@ -164,11 +180,27 @@ static void join_ranges(struct ranges *used, uint64_t gap_bytes)
 	used->n = n;
 }
 
+/* Strays that keep one period together are an array that has been seen only a few times. */
+static void find_seldom_arrays(struct ranges *used)
+{
+	FOREACH(range, used->items, used->n) {
+		if (!range->scattered || range->period)
+			continue;
+		find_period(range);
+		if (!range->period)
+			continue;
+		range->scattered = false;
+		extent_estimate_span(&range->extent,
+		                     range > used->items ? range[-1].extent.span.end : 0,
+		                     range + 1 < used->items + used->n ? range[1].extent.span.start
+		                                                       : UINT64_MAX);
+	}
+}
+
 static uint64_t edge_bytes(const struct range *range)
 {
-	return range->scattered
-	               ? 0
-	               : EDGE_GAPS * span_bytes(range->extent.span) / range->extent.n_touches;
+	return (range->scattered ? 1 : EDGE_GAPS) * span_bytes(range->extent.span) /
+	       range->extent.n_touches;
 }
 
 static void add_range(struct ranges *all, struct range range)
@@ -389,6 +421,7 @@ int survey_make(const struct survey_input *input, struct survey *ret)
 	}
 	for (uint64_t scale = 1; scale == 1 || all.n > SURVEY_RANGES_MAX; scale *= 2) {
 		join_ranges(&used, scale * COLD_BYTES_MIN);
+		find_seldom_arrays(&used);
 		lay_out(&all, &used, input->residents, scale * COLD_BYTES_MIN, 2 * scale);
 	}
 

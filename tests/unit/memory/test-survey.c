@@ -73,6 +73,36 @@ START_TEST(each_array_gets_its_temperature)
 }
 END_TEST
 
+/* The large array gets about ten samples, in five steps. */
+static struct stage_step seldom(uint64_t i)
+{
+	return (struct stage_step){ {
+		{ 0, .ms = 20, .arrays = { { 128, 1 } } },
+		{ 1, .ms = i % 25 == 24 ? 1 : 0, .arrays = { { 0, 128 } } },
+	} };
+}
+
+static void check_seldom(void *context, struct event *event)
+{
+	++*(int *)context;
+	ck_assert_double_ge(share_of(&event->memory, 128, 1, TEMPERATURE_HOT), 0.9);
+	ck_assert_double_ge(share_of(&event->memory, 0, 128, TEMPERATURE_PERIODIC), 0.6);
+	ck_assert_double_le(share_of(&event->memory, 0, 128, TEMPERATURE_HOT), 0.01);
+}
+
+START_TEST(a_few_samples_part_a_periodic_array_from_its_hot_neighbour)
+{
+	PLAY(result, seldom, .seed = _i, .steps = 130);
+	struct residents residents = { 0 };
+	int n_events = 0;
+
+	residents_add(&residents, &(struct record_resident){ true, STAGE_DATA,
+	                                                     STAGE_DATA + 129 * MIB, 129 * MIB });
+	memory_survey(result.memory, &residents, &(struct event_sink){ check_seldom, &n_events });
+	ck_assert_int_eq(n_events, 1);
+}
+END_TEST
+
 static struct stage_step slow(uint64_t i)
 {
 	return (struct stage_step){ { { 0, .ms = 2000, .arrays = { { 0, 64 } } } } };
@@ -117,6 +147,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, each_array_gets_its_temperature, 0, 5);
+	tcase_add_loop_test(tests, a_few_samples_part_a_periodic_array_from_its_hot_neighbour, 0,
+	                    10);
 	tcase_add_test(tests, what_a_step_could_sweep_unseen_is_not_cold);
 	tcase_add_test(tests, only_an_unchanging_prediction_stands_for_many_steps);
 }

@@ -33,6 +33,7 @@ void counter_compare(struct counter *counter, const struct progress *progress, u
 	}
 	counter->progress = *progress;
 	counter->checked_hit = hit + 1;
+	counter->has_agreed |= counter_agrees(counter);
 	if (counter_agrees(counter) && (!counter->has_least_offset || lead < 0)) {
 		counter->least_offset = offset;
 		counter->has_least_offset = progress->from_start;

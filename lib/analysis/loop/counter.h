@@ -13,6 +13,7 @@ struct counter {
 	unsigned misses;       /* readings in a row that failed, or ran ahead of the hits */
 	uint64_t least_offset; /* of those agreed on since the last break, for the present total */
 	bool has_least_offset;
+	bool has_agreed; /* ever, which no break undoes */
 };
 
 /* Takes a reading that held in the round of a hit. Hits are numbered as they come, from 0. */

@@ -275,7 +275,7 @@ static void look_for_cycle(struct tracker *tracker, struct level *level, struct 
 
 	if (is_by_name(tracker) || level->count->parts > 1 || level->count->inherited ||
 	    level->verdict.kind == VERDICT_HOT || (steps && level->count->n_hits > COUNT_HITS) ||
-	    counter_agrees(&level->count->counter))
+	    level->count->counter.has_agreed || level->count->kind == MARK_ESTIMATED)
 		return;
 
 	cycle = cycle_find(evidence);

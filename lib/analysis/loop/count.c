@@ -12,6 +12,7 @@
 #define NOVELTY_SAMPLES_MIN 4
 
 #define PERIOD_ROUNDS 31
+#define EXACT_ROUNDS_MIN 12
 
 int count_new(struct control *control, const struct marker_request *request, struct instant now,
               struct count **ret)
@@ -83,6 +84,7 @@ static bool is_reread(const struct count *count, struct instant at)
 void count_note_mark(struct count *count, const struct record_mark *mark)
 {
 	if (mark->kind != count->kind) {
+		count->kind_hits = count->n_hits;
 		counter_break(&count->counter);
 		count->unbroken_from = count->n_hits;
 	}
@@ -148,6 +150,16 @@ static uint64_t first_of_rounds(const struct count *count, size_t n)
 	return first;
 }
 
+/* Estimated rounds would only blur what enough exact ones since then show. */
+static uint64_t first_of_evidence(const struct count *count)
+{
+	uint64_t first = first_of_rounds(count, EVIDENCE_ROUNDS);
+
+	return count->kind == MARK_EXACT && count->n_hits > count->kind_hits + EXACT_ROUNDS_MIN
+	               ? MAX(first, count->kind_hits)
+	               : first;
+}
+
 void count_evidence(const struct count *count, struct instant now, struct evidence *ret)
 {
 	ret->n_rounds = ret->n_unbroken = 0;
@@ -158,7 +170,7 @@ void count_evidence(const struct count *count, struct instant now, struct eviden
 	if (!ret->ticked)
 		return;
 
-	for (uint64_t i = first_of_rounds(count, EVIDENCE_ROUNDS) + 1; i < count->n_hits; i++) {
+	for (uint64_t i = first_of_evidence(count) + 1; i < count->n_hits; i++) {
 		const struct hit *hit = count_at(count, i);
 
 		ret->n_unbroken = hit->resumed_ns ? 0 : ret->n_unbroken + 1;

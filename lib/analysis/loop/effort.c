@@ -61,6 +61,7 @@ bool effort_has_begun(const struct effort *effort)
 static void begin_stage(struct effort *effort, double rate_hz)
 {
 	effort->rate_hz = rate_hz;
+	effort->stages++;
 	effort->hinted = false;
 	effort->next_ns = effort->spent_ns + (uint64_t)(STAGE_SAMPLES / rate_hz * NS_PER_S);
 }
@@ -74,18 +75,25 @@ void effort_take_hint(struct effort *effort, double rate_hz)
 	effort->hinted = true;
 }
 
+/* Short steps leave no hint in sparse samples, so the first look for them is always a full one. */
+bool effort_may_borrow(const struct effort *effort)
+{
+	return effort->hinted || (effort->blind && effort->stages == 1);
+}
+
 bool effort_search_due(struct effort *effort, bool thrifty)
 {
 	uint64_t spent_ns = effort->spent_ns;
 	uint64_t pause_ns = CLAMP(spent_ns / 2, EFFORT_PAUSE_NS, PAUSE_MAX_NS);
 
 	if (effort->rate_hz == 0) {
-		if (!thrifty && spent_ns >= effort->next_ns && effort->familiarity > 0)
+		if ((!thrifty || (effort->blind && effort->stages == 0)) &&
+		    spent_ns >= effort->next_ns && effort->familiarity > 0)
 			begin_stage(effort, FAST_HZ);
 		if (thrifty || effort->rate_hz > 0 ||
 		    spent_ns < MAX(effort->search_ns, EFFORT_PAUSE_NS))
 			return false;
-	} else if ((!thrifty || effort->hinted) && spent_ns < effort->next_ns) {
+	} else if ((!thrifty || effort_may_borrow(effort)) && spent_ns < effort->next_ns) {
 		return false;
 	} else if (!thrifty && effort->rate_hz == FAST_HZ) {
 		begin_stage(effort, SLOW_HZ);

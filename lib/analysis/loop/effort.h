@@ -28,6 +28,7 @@ struct effort {
 	double rate_hz;   /* 0 between spells */
 	uint64_t next_ns; /* when the current stage ends, or the next spell may begin */
 	bool hinted;      /* the latest stage is to confirm a cycle */
+	unsigned stages;  /* that have begun */
 	uint64_t search_ns;
 };
 
@@ -51,3 +52,6 @@ void effort_take_hint(struct effort *effort, double rate_hz);
 
 /* Whether it has gone on for so long that there is probably no loop. */
 bool effort_exhausted(const struct effort *effort);
+
+/* Whether the present stage is worth more than the budget has left. */
+bool effort_may_borrow(const struct effort *effort);

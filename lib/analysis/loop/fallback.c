@@ -194,7 +194,8 @@ double fallback_rate_hz(const struct fallback *fallback)
 
 bool fallback_may_borrow(const struct fallback *fallback)
 {
-	return fallback->effort.blind && (loop_in_samples(fallback) || fallback->effort.hinted);
+	return fallback->effort.blind &&
+	       (loop_in_samples(fallback) || effort_may_borrow(&fallback->effort));
 }
 
 const char *fallback_reason(const struct fallback *fallback)

@@ -2,8 +2,9 @@
 
 /* The stages that weigh one level's evidence: the judge, cycles and the program's counter. */
 
-#include "analysis/loop/counter.h"
+#include "analysis/loop/count.h"
 #include "analysis/loop/cycle.h"
+#include "analysis/loop/effort.h"
 #include "test.h"
 #include "util/rng.h"
 #include <math.h>
@@ -202,6 +203,55 @@ START_TEST(a_counter_is_trusted_only_while_it_keeps_step)
 	ck_assert_uint_eq(counter_done(&counter, 22), 0);
 }
 
+/* Two loaders deliver together, so steps of equal work take 4 and 55 ms in turn. */
+START_TEST(exact_rounds_are_not_blurred_by_estimated_ones_before_them)
+{
+	CLEANUP(freep) struct count *count = calloc(1, sizeof(*count));
+	struct instant at = { 0 };
+
+	count->novelty = 0.5;
+	for (int i = 0; i < 44; i++) {
+		bool exact = i >= 20;
+		uint64_t length_ns = !exact ? 29 * MS : i % 2 ? 55 * MS : 4 * MS;
+
+		at.own_ns = at.time_ns += length_ns;
+		at.busy_ns += exact ? 4 * MS : i % 2 * length_ns;
+		count_note_mark(count, &(struct record_mark){ .kind = exact ? MARK_EXACT
+		                                                            : MARK_ESTIMATED });
+		ck_assert(count_hit(count, at, true, false));
+	}
+	count_evidence(count, at, &evidence);
+	ck_assert_int_eq(judge(&evidence).kind, VERDICT_STEPS);
+}
+END_TEST
+
+START_TEST(a_break_does_not_undo_that_the_program_counts_its_rounds)
+{
+	struct counter counter = { 0 };
+
+	for (uint64_t hit = 0; hit < 2; hit++) {
+		ck_assert(!counter.has_agreed);
+		counter_compare(&counter, &(struct progress){ .rounds = 7 + hit }, hit);
+	}
+	counter_break(&counter);
+	ck_assert(counter.has_agreed && !counter_agrees(&counter));
+}
+END_TEST
+
+START_TEST(only_the_first_dense_look_at_unreadable_code_is_on_credit)
+{
+	struct effort effort = { .blind = _i, .familiarity = 1 };
+
+	effort_search_due(&effort, true);
+	ck_assert((effort.rate_hz > 0) == _i && effort_may_borrow(&effort) == _i);
+	for (int second = 0; second < 100; second++) {
+		effort.spent_ns += NS_PER_S;
+		effort_search_due(&effort, true);
+		ck_assert_double_eq(effort.rate_hz, 0);
+	}
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_loop_without_a_hit_is_silent);
@@ -217,4 +267,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, extra_work_in_every_third_round_is_never_parts);
 	tcase_add_test(tests, different_work_in_turn_is_parts);
 	tcase_add_test(tests, a_counter_is_trusted_only_while_it_keeps_step);
+	tcase_add_test(tests, a_break_does_not_undo_that_the_program_counts_its_rounds);
+	tcase_add_test(tests, exact_rounds_are_not_blurred_by_estimated_ones_before_them);
+	tcase_add_loop_test(tests, only_the_first_dense_look_at_unreadable_code_is_on_credit, 0, 2);
 }

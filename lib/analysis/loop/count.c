@@ -164,6 +164,7 @@ void count_evidence(const struct count *count, struct instant now, struct eviden
 {
 	ret->n_rounds = ret->n_unbroken = 0;
 	ret->ticked = count->n_hits > 0;
+	ret->estimated = false;
 	ret->first_ns = 0;
 	ret->novelty = count->novelty;
 	ret->open_ns = (double)less_by(now.own_ns, count->began.own_ns);
@@ -173,6 +174,7 @@ void count_evidence(const struct count *count, struct instant now, struct eviden
 	for (uint64_t i = first_of_evidence(count) + 1; i < count->n_hits; i++) {
 		const struct hit *hit = count_at(count, i);
 
+		ret->estimated |= hit->estimated;
 		ret->n_unbroken = hit->resumed_ns ? 0 : ret->n_unbroken + 1;
 		if (!hit->resumed_ns)
 			ret->rounds[ret->n_rounds++] = (struct round){

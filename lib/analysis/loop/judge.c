@@ -25,6 +25,7 @@
 #define GRADUAL_FACTOR 3.0
 
 #define SEASON_NS (400 * NS_PER_MS)
+#define BLURRED_NOVELTY_MAX 0.3
 
 /* The window that speaks most for alike values, or against them if its support is negative. */
 struct cluster {
@@ -114,6 +115,13 @@ static bool is_hot(const struct evidence *evidence)
 	return 2 * n_short > evidence->n_rounds && (double)n_short >= SUPPORT_NEEDED;
 }
 
+/* Short rounds that share a reading are alike by construction, so their code has to be familiar. */
+static bool is_full(const struct evidence *evidence)
+{
+	return evidence->n_rounds == EVIDENCE_ROUNDS &&
+	       (!evidence->estimated || evidence->novelty < BLURRED_NOVELTY_MAX);
+}
+
 /* The longest round is left out of the share: it may be a warm-up that never comes again. */
 static void measure(const struct evidence *evidence, double low, bool busy, struct verdict *verdict)
 {
@@ -132,7 +140,7 @@ static void measure(const struct evidence *evidence, double low, bool busy, stru
 
 	verdict->mean_ns = n_alike > 0 ? alike_ns / n_alike : 0;
 	verdict->share = alike_ns / fmax(all_ns - verdict->longest_ns, alike_ns + 1);
-	verdict->seasoned = alike_ns >= SEASON_NS || evidence->n_rounds == EVIDENCE_ROUNDS;
+	verdict->seasoned = alike_ns >= SEASON_NS || is_full(evidence);
 	verdict->outgrown =
 		evidence->open_ns > all_ns &&
 		evidence->open_ns > OUTGROWN_FACTOR * fmax(verdict->longest_ns, evidence->first_ns);

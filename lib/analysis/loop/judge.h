@@ -38,6 +38,7 @@ struct evidence {
 	size_t n_rounds;
 	size_t n_unbroken; /* the last so many followed each other directly */
 	bool ticked;
+	bool estimated;  /* some rounds come from readings of a count */
 	double novelty;  /* the share of recent samples in a function that no earlier one was in */
 	double first_ns; /* from when counting began until the first hit */
 	double open_ns;  /* since the last hit, or since counting began */

@@ -225,6 +225,18 @@ START_TEST(exact_rounds_are_not_blurred_by_estimated_ones_before_them)
 }
 END_TEST
 
+START_TEST(short_estimated_rounds_in_new_code_are_no_lasting_loop)
+{
+	evidence = (struct evidence){ .n_rounds = EVIDENCE_ROUNDS,
+		                      .ticked = true,
+		                      .estimated = true,
+		                      .novelty = _i ? 0.6 : 0.1 };
+	FOREACH(round, evidence.rounds, EVIDENCE_ROUNDS)
+		*round = (struct round){ .length_ns = MS, .busy_ns = MS };
+	ck_assert(judge(&evidence).seasoned == !_i);
+}
+END_TEST
+
 START_TEST(a_break_does_not_undo_that_the_program_counts_its_rounds)
 {
 	struct counter counter = { 0 };
@@ -267,6 +279,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, extra_work_in_every_third_round_is_never_parts);
 	tcase_add_test(tests, different_work_in_turn_is_parts);
 	tcase_add_test(tests, a_counter_is_trusted_only_while_it_keeps_step);
+	tcase_add_loop_test(tests, short_estimated_rounds_in_new_code_are_no_lasting_loop, 0, 2);
 	tcase_add_test(tests, a_break_does_not_undo_that_the_program_counts_its_rounds);
 	tcase_add_test(tests, exact_rounds_are_not_blurred_by_estimated_ones_before_them);
 	tcase_add_loop_test(tests, only_the_first_dense_look_at_unreadable_code_is_on_credit, 0, 2);

@@ -33,8 +33,10 @@ def test_frames_are_those_that_python_has(python, spawn):
     while watched.facts:
         stack = watched.stack()
         frames = [[frame.name, frame.file, frame.line] for frame in stack if frame.interpreted]
-        assert [name for name, _, _ in frames[:2]] == ["hold", "tell"]
         expected = watched.facts["frames"]
+        if frames[-1][0] == "<module>" != expected[-1][0]:
+            continue  # the main thread, on its way to join the one that holds
+        assert [name for name, _, _ in frames[:2]] == ["hold", "tell"]
         if watched.facts["own_bytecode"]:
             expected = [[name, file, 0] for name, file, _ in expected]
         assert frames[2:] == expected

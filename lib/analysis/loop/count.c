@@ -84,7 +84,6 @@ static bool is_reread(const struct count *count, struct instant at)
 void count_note_mark(struct count *count, const struct record_mark *mark)
 {
 	if (mark->kind != count->kind) {
-		count->kind_hits = count->n_hits;
 		counter_break(&count->counter);
 		count->unbroken_from = count->n_hits;
 	}
@@ -153,11 +152,11 @@ static uint64_t first_of_rounds(const struct count *count, size_t n)
 /* Estimated rounds would only blur what enough exact ones since then show. */
 static uint64_t first_of_evidence(const struct count *count)
 {
-	uint64_t first = first_of_rounds(count, EVIDENCE_ROUNDS);
+	uint64_t first = first_of_rounds(count, EVIDENCE_ROUNDS), exact = count->n_hits;
 
-	return count->kind == MARK_EXACT && count->n_hits > count->kind_hits + EXACT_ROUNDS_MIN
-	               ? MAX(first, count->kind_hits)
-	               : first;
+	while (exact > first && !count_at(count, exact - 1)->estimated)
+		exact--;
+	return count->n_hits - exact > EXACT_ROUNDS_MIN ? exact : first;
 }
 
 void count_evidence(const struct count *count, struct instant now, struct evidence *ret)

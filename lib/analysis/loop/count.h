@@ -42,7 +42,6 @@ struct count {
 	unsigned part;
 	bool inherited;      /* from a main loop, which has settled that */
 	enum mark_kind kind; /* this and the next are of the latest hit */
-	uint64_t kind_hits;  /* the hits before the first of that kind */
 	uint64_t rounds_read;
 
 	struct round_profile profile;

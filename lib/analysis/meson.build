@@ -42,6 +42,7 @@ sources = files(
   'loop/sampled/sampled.c',
   'loop/sampled/search.c',
   'loop/sampled/waits.c',
+  'loop/reading.c',
   'loop/schedule.c',
   'loop/steps.c',
   'loop/tracker.c',

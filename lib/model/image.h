@@ -29,10 +29,12 @@ struct code_loop {
 
 /* The program's own count of a loop. Counts run on over all rounds of the loops around it. */
 struct progress {
-	uint64_t time_ns; /* of the marker's hit at which it held; 0 if it was read just now */
-	uint64_t rounds;  /* finished, from any fixed origin */
-	bool from_start;  /* that origin is the first round */
-	uint64_t total;   /* this and the next are 0 where unknown */
+	uint64_t time_ns; /* of the marker's hit at which it held; 0 if it was read just now, */
+	uint64_t read_from_ns; /* and then between these times, if they are known */
+	uint64_t read_until_ns;
+	uint64_t rounds; /* finished, from any fixed origin */
+	bool from_start; /* that origin is the first round */
+	uint64_t total;  /* this and the next are 0 where unknown */
 	uint64_t rounds_per_entry;
 	bool total_is_limit; /* the loop has another way out */
 };

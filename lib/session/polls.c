@@ -68,6 +68,8 @@ struct poll {
 	bool harmful;
 	uint64_t trial_ns;   /* how long a trial is to last; 0 while none is needed */
 	uint64_t watched_ns; /* since when; 0 for never */
+	bool gap_untold; /* a watch has ended, and only an estimated hit shows that some were missed
+	                  */
 };
 
 struct polls {
@@ -95,6 +97,7 @@ static void stop_watching(struct polls *polls, struct poll *poll)
 	polls->paid_ns = MIN(polls->paid_ns, poll->due_ns);
 	poll->state = poll->has_count ? POLL_READING : POLL_GIVEN_UP;
 	poll->bracket = (struct bracket){ 0 };
+	poll->gap_untold = true;
 	if (poll->state == POLL_GIVEN_UP)
 		tell(polls, poll, clock_ns(CLOCK_MONOTONIC),
 		     (struct record_mark){ .kind = MARK_GIVEN_UP });
@@ -278,6 +281,7 @@ static bool make_hits(struct polls *polls, struct poll *poll, uint64_t rounds, u
 	if (rounds >= BLURRED_ROUNDS && !poll->trial_ns && spacing_ns > BLURRED_ROUND_MIN_NS &&
 	    spacing_ns < BLURRED_ROUND_MAX_NS && now_ns < poll->armed_ns + TRIAL_MIN_NS)
 		poll->trial_ns = MAX((uint64_t)(TRIAL_ROUNDS * spacing_ns), TRIAL_MIN_NS);
+	poll->gap_untold &= !any;
 	for (; rounds-- > 0 && poll->request.hits > 0; poll->request.hits--)
 		tell(polls, poll,
 		     poll->bracket.boundary_ns - (uint64_t)(spacing_ns * (double)rounds),
@@ -361,7 +365,7 @@ bool polls_run(struct polls *polls)
 
 		wake |= take_reading(polls, poll, began_ns) && poll->wake;
 		if (poll->has_count && poll->bracket.looked_ns >= now_ns &&
-		    poll->request.hits > 0 && needs_watching(poll, now_ns))
+		    poll->request.hits > 0 && !poll->gap_untold && needs_watching(poll, now_ns))
 			start_watching(polls, poll);
 		next_ns =
 			poll->bracket.looked_ns >= now_ns

@@ -446,6 +446,8 @@ static void code_progress(struct entry_coder *coder, struct progress *progress)
 	NUMBER(4, progress->total);
 	NUMBER(5, progress->rounds_per_entry);
 	NUMBER(6, progress->total_is_limit);
+	NUMBER(7, progress->read_from_ns);
+	OFFSET(8, progress->read_until_ns, progress->read_from_ns);
 }
 
 static void code_line(struct entry_coder *coder, struct source_line *line)

@@ -303,8 +303,10 @@ static enum answer_age fill(struct tape *tape, const struct question *question,
 	if (!decode(tape, tape->answers.bytes.data + kept->offset, kept->size, &entry))
 		return ANSWER_NONE;
 	*answer = entry.answer;
-	if (age != ANSWER_FRESH && answer->progress && answer->result)
+	if (age != ANSWER_FRESH && answer->progress && answer->result) {
 		answer->progress->time_ns = answer->progress->time_ns ?: kept->time_ns;
+		answer->progress->read_from_ns = answer->progress->read_until_ns = 0;
+	}
 	return age;
 }
 

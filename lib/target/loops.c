@@ -4,6 +4,7 @@
 #include "target/counts.h"
 #include "target/python/python.h"
 #include "target/space.h"
+#include "util/clock.h"
 
 /* Past this, the job's forests are all dropped, and those still in use are made again. */
 #define FORESTS_SIZE_MAX (4 * MIB)
@@ -94,8 +95,13 @@ bool space_progress(struct image *image, pid_t tid, const struct code_loop *loop
                     struct progress *ret)
 {
 	struct space *space = CONTAINER_OF(image, struct space, image);
+	uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+	bool read = loop->bytecode ? python_place(space, tid, loop, ret) == PY_COUNTED
+	                           : counts_read(space, tid, loop, ret);
 
-	if (loop->bytecode)
-		return python_place(space, tid, loop, ret) == PY_COUNTED;
-	return counts_read(space, tid, loop, ret);
+	if (read && ret->time_ns == 0) {
+		ret->read_from_ns = began_ns;
+		ret->read_until_ns = clock_ns(CLOCK_MONOTONIC);
+	}
+	return read;
 }

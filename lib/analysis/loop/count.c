@@ -80,6 +80,28 @@ static bool is_reread(const struct count *count, struct instant at)
 	       less_by(at.own_ns, count->last_own_ns) < ROUND_MIN_NS;
 }
 
+void count_take_reading(struct count *count, const struct progress *progress)
+{
+	if (progress->read_until_ns)
+		count->unplaced = *progress;
+	else if (count->n_hits > 0 && (progress->time_ns ? progress->time_ns == count_last_ns(count)
+	                                                 : probe_is_unbroken(&count->probe)))
+		counter_compare(&count->counter, progress, count->n_hits - 1);
+}
+
+/* A reading during which a round began may be of either round. */
+void count_place_reading(struct count *count, uint64_t now_ns)
+{
+	struct progress progress = count->unplaced;
+
+	if (progress.read_until_ns == 0 || now_ns <= progress.read_until_ns)
+		return;
+
+	count->unplaced.read_until_ns = progress.read_until_ns = 0;
+	if (count_last_ns(count) < progress.read_from_ns)
+		count_take_reading(count, &progress);
+}
+
 /* Rounds may be missed as watching gives way to reading, or the other way round. */
 void count_note_mark(struct count *count, const struct record_mark *mark)
 {

@@ -34,7 +34,8 @@ struct count {
 	uint64_t resumed_ns;    /* of a break that no hit of this level has followed yet */
 	uint64_t unbroken_from; /* the first hit after the latest break */
 	uint64_t read_ns;
-	uint64_t read_hits; /* n_hits at that time */
+	uint64_t read_hits;       /* n_hits at that time */
+	struct progress unplaced; /* a reading that hits yet to come may precede; else zeros */
 	uint64_t n_hits;
 	uint64_t last_own_ns; /* of the latest hit, also if it began only a part of a round */
 	unsigned rereads;     /* since then */
@@ -77,6 +78,12 @@ void count_inherit(struct count *count, const struct count *other);
 
 /* `branch` tells apart the ways through the body that lead to one function, or is 0. */
 void count_sample(struct count *count, const struct sample *sample, uint64_t branch);
+
+/* Compares a reading with the hits, or keeps it until they have all come. */
+void count_take_reading(struct count *count, const struct progress *progress);
+
+/* Says that all hits before that time have been taken, and none since. */
+void count_place_reading(struct count *count, uint64_t now_ns);
 
 /* Comes before each count_hit(). */
 void count_note_mark(struct count *count, const struct record_mark *mark);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "analysis/loop/counter.h"
 
-/* A reading can be overtaken by a hit, so one that is off does not undo many that agreed. */
+/* The program runs on while it is read, so one reading that is off does not undo many that agreed.
+ */
 #define AGREEMENT_NEEDED 2
 #define AGREEMENT_MAX (2 * AGREEMENT_NEEDED)
 

@@ -13,6 +13,7 @@
 #include "analysis/loop/tracker.h"
 #include "analysis/loop/announce.h"
 #include "analysis/loop/cycle.h"
+#include "analysis/loop/reading.h"
 #include "analysis/loop/steps.h"
 #include <errno.h>
 #include <math.h>
@@ -20,9 +21,6 @@
 /* A rejected level rests so long, and twice as long each time, up to a limit. */
 #define REST_NS NS_PER_S
 #define REST_DOUBLINGS_MAX 4
-
-/* A loop that ends after fewer rounds, around one with steps, only repeats the job. */
-#define REPEATS_TOTAL_MAX 20
 
 /* Hits in bursts give an estimate however many they are, so they get this part of the share. */
 #define BURSTS_PART 0.25
@@ -157,6 +155,7 @@ static void on_hit(struct tracker *tracker, struct level *level, const struct re
 	uint64_t sp = record->mark.sp;
 	bool own = sp == 0 || (sp > level->sp_low && sp < level->sp_high);
 
+	count_place_reading(level->count, record->time_ns);
 	count_note_mark(level->count, &record->mark);
 	if (record->mark.kind == MARK_GIVEN_UP)
 		return;
@@ -186,62 +185,6 @@ void tracker_record(struct tracker *tracker, const struct record *record)
 			steps_sleep(*level, record->wait.blocked_ns);
 		else if (record->mark.marker == (*level)->count->probe.id)
 			on_hit(tracker, *level, record);
-}
-
-static void keep_total(struct level *level, const struct progress *progress)
-{
-	level->total = progress->total;
-	level->total_is_limit = progress->total > 0 && progress->total_is_limit;
-}
-
-/* Reads the program's counter, as often as there is something to learn from it. */
-static void read_counter(struct tracker *tracker, struct level *level, struct instant now)
-{
-	struct count *count = level->count;
-	struct image *image = tracker->nest.image;
-	bool bursts = level == tracker->main && (count->cursor.reading || level->in_bursts);
-	bool settled = count->n_hits == 0 || count->counter.agreement == 0 ||
-	               counter_is_sure(&count->counter);
-	struct progress progress;
-	bool read, was_hit = count->n_hits > count->read_hits;
-
-	if (level->held_ns == 0 || verdict_rejects(&level->verdict) ||
-	    (!bursts && settled && count->read_ns &&
-	     now.time_ns - count->read_ns <
-	             MIN(2 * REST_NS, (now.time_ns - count->began.time_ns) / 4)))
-		return;
-
-	count->read_ns = now.time_ns;
-	count->read_hits = count->n_hits;
-	read = image->progress(image, tracker->tid, &level->loop, &progress);
-	if (!read && !was_hit)
-		return; /* only a hit shows that the thread is still in the loop */
-	if (!read)
-		counter_miss(&count->counter);
-	if (read && progress.rounds_per_entry > 0)
-		level->repeats = level->loop.epoch || progress.rounds_per_entry < REPEATS_TOTAL_MAX;
-
-	/* Estimated hits lag behind the count that they were made from. */
-	if (read && count->kind == MARK_ESTIMATED && !bursts)
-		progress.rounds = count->rounds_read;
-	if (read && count->n_hits > 0 &&
-	    (progress.time_ns ? progress.time_ns == count_last_ns(count)
-	                      : probe_is_unbroken(&count->probe)))
-		counter_compare(&count->counter, &progress, count->n_hits - 1);
-
-	if (bursts) {
-		if (read && progress.time_ns && progress.time_ns != count_last_ns(count))
-			return;
-		steps_from_counter(level, tracker->reporter, read ? &progress : NULL,
-		                   read && progress.time_ns ? count_at(count, count->n_hits - 1)->at
-		                                            : now);
-	}
-	if (counter_agrees(&count->counter) || count->cursor.reading)
-		keep_total(level, &count->counter.progress);
-	else if (counter_is_dropped(&count->counter))
-		keep_total(level, &(struct progress){ 0 });
-	else if (read && count->n_hits == 0)
-		keep_total(level, &progress);
 }
 
 static void stop_tracking(struct tracker *tracker, const char *reason, uint64_t now_ns)
@@ -361,7 +304,8 @@ struct level *tracker_propose(struct tracker *tracker, uint64_t now_ns)
 
 	FOREACH(level, tracker->counted, tracker->n_counted) {
 		judge_level(tracker, *level, now);
-		read_counter(tracker, *level, now);
+		reading_tick(*level, *level == tracker->main, tracker->nest.image,
+		             tracker->reporter, tracker->tid, now);
 	}
 	if (is_by_name(tracker))
 		return propose_by_name(tracker, now_ns);

@@ -203,6 +203,30 @@ START_TEST(a_counter_is_trusted_only_while_it_keeps_step)
 	ck_assert_uint_eq(counter_done(&counter, 22), 0);
 }
 
+/* Round n begins at 10 n ms. Each reading is asked for in one round, and takes place in the next.
+ */
+START_TEST(a_late_reading_is_of_the_round_in_which_it_took_place)
+{
+	CLEANUP(freep) struct count *count = calloc(1, sizeof(*count));
+	bool straddles = _i;
+
+	*count = (struct count){ .probe.granted = 100, .parts = 1 };
+	for (uint64_t round = 1; round <= 10; round++) {
+		uint64_t began_ns = round * 10 * MS;
+		struct progress late = { .rounds = round + 1,
+			                 .from_start = true,
+			                 .read_from_ns = began_ns + (straddles ? 9 : 11) * MS,
+			                 .read_until_ns = began_ns + 12 * MS };
+
+		count_place_reading(count, began_ns);
+		count_hit(count, (struct instant){ began_ns, began_ns, began_ns }, true, true);
+		if (round % 2)
+			count_take_reading(count, &late);
+	}
+	ck_assert_uint_eq(counter_done(&count->counter, count->n_hits - 1), straddles ? 0 : 10);
+}
+END_TEST
+
 /* Two loaders deliver together, so steps of equal work take 4 and 55 ms in turn. */
 START_TEST(exact_rounds_are_not_blurred_by_estimated_ones_before_them)
 {
@@ -279,6 +303,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, extra_work_in_every_third_round_is_never_parts);
 	tcase_add_test(tests, different_work_in_turn_is_parts);
 	tcase_add_test(tests, a_counter_is_trusted_only_while_it_keeps_step);
+	tcase_add_loop_test(tests, a_late_reading_is_of_the_round_in_which_it_took_place, 0, 2);
 	tcase_add_loop_test(tests, short_estimated_rounds_in_new_code_are_no_lasting_loop, 0, 2);
 	tcase_add_test(tests, a_break_does_not_undo_that_the_program_counts_its_rounds);
 	tcase_add_test(tests, exact_rounds_are_not_blurred_by_estimated_ones_before_them);

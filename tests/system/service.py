@@ -7,7 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from conftest import PATIENCE_S, PHASECTL, PHASED, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, PHASED, read_events, wait_for
 
 MANAGER = "io.phased.Manager."
 
@@ -84,7 +84,7 @@ class Service:
         self.options = ["--state-dir", state] if state else []
         self.socket, self.config, self.log = folder / "sock", folder / "conf", folder / "log"
         self.config.write_text("worker_timeout = 80\n" * ("worker_timeout" not in settings)
-                               + settings)
+                               + f"budget = {AMPLE[1]}%\n" * ("budget" not in settings) + settings)
 
     def start(self, *wrapper, program=PHASED, **options):
         with self.log.open("w") as log:

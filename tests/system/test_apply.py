@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from conftest import PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PHASECTL, phasectl, read_events, wait_for
 
 pytestmark = [
     pytest.mark.usefixtures("sampling"),
@@ -20,8 +20,9 @@ def actions(log, state):
     return [event for event in read_events(log, "action") if event["state"] == state]
 
 
-def applied(log, action, *command):
-    result = phasectl("run", "--apply", action, "--marker", "think", "-o", log, "--", *command)
+def applied(log, action, *command, options=()):
+    result = phasectl("run", *AMPLE, *options, "--apply", action, "--marker", "think", "-o", log,
+                      "--", *command)
     assert result.returncode == 0, result.stderr
     for event in actions(log, "unavailable"):
         pytest.skip(event["reason"])
@@ -41,9 +42,11 @@ def test_a_hot_table_is_collapsed_once(target, tmp_path):
 
 
 def test_a_sliding_window_is_prefetched(target, tmp_path):
+    """By its addresses. With BPF, its offsets in the file may be learnt first."""
     with open(tmp_path / "data", "wb") as data:
         data.truncate(512 << 20)
-    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 300)
+    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 300,
+                     options=["--no-bpf"])
     assert {event["action"] for event in events} == {"prefetch"}
     assert len({event["start"] for event in events}) > 3
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
 
 pytestmark = pytest.mark.usefixtures("sampling")
 either_transport = pytest.mark.parametrize("options", [(), ("--no-bpf",)])
@@ -36,7 +36,7 @@ def inflate_symbols(program, count):
 
 
 def reason_of(log, *arguments):
-    assert phasectl("run", "-o", log, *arguments).returncode == 0
+    assert phasectl("run", *AMPLE, "-o", log, *arguments).returncode == 0
     return read_events(log, "summary")[-1]["reason"]
 
 
@@ -65,7 +65,7 @@ def test_more_symbols_than_are_read(tmp_path, spawn):
     source.write_text(".globl _start\n_start: jmp _start\n")
     assert compile_alone(source, program)
     inflate_symbols(program, 1 << 21)
-    spawn(PHASECTL, "run", "-o", tmp_path / "log", "--", program)
+    spawn(PHASECTL, "run", *AMPLE, "-o", tmp_path / "log", "--", program)
     await_reason(tmp_path / "log", "more symbols than phased reads")
 
 
@@ -90,14 +90,14 @@ def test_records_that_were_lost(tmp_path, spawn):
 
 
 def test_open_files_that_ran_out(tmp_path, spawn, target):
-    spawn("prlimit", "--nofile=64", PHASECTL, "run", "--no-bpf", "--no-markers", "-o",
+    spawn("prlimit", "--nofile=64", PHASECTL, "run", *AMPLE, "--no-bpf", "--no-markers", "-o",
           tmp_path / "log", "--", target("crowd"), PATIENCE_S, 100, 0, stdout=subprocess.DEVNULL)
     await_reason(tmp_path / "log", "out of open files")
 
 
 def test_threads_leave_enough_open_files_to_find_the_loop(tmp_path, spawn, target):
-    spawn("prlimit", "--nofile=64", PHASECTL, "run", "--no-bpf", "-o", tmp_path / "log", "--",
-          target("crowd"), PATIENCE_S, 100, 0, stdout=subprocess.DEVNULL)
+    spawn("prlimit", "--nofile=64", PHASECTL, "run", *AMPLE, "--no-bpf", "-o", tmp_path / "log",
+          "--", target("crowd"), PATIENCE_S, 100, 0, stdout=subprocess.DEVNULL)
     wait_for(lambda: read_events(tmp_path / "log", "iteration"), "a step")
     assert read_events(tmp_path / "log", "gap")[0]["reason"] == "lost"
 
@@ -114,6 +114,6 @@ def test_locked_memory_that_ran_out(spawn, target):
         os.chown(folder, NOBODY, NOBODY)
         program, job = (shutil.copy(path, folder) for path in (PHASECTL, target("crowd")))
         spawn("prlimit", "--memlock=0", "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}",
-              "--clear-groups", program, "run", "-o", f"{folder}/log", "--", job, PATIENCE_S,
-              free_kib // 8, 0, stdout=subprocess.DEVNULL)
+              "--clear-groups", program, "run", *AMPLE, "-o", f"{folder}/log", "--", job,
+              PATIENCE_S, free_kib // 8, 0, stdout=subprocess.DEVNULL)
         await_reason(f"{folder}/log", "ulimit -l")

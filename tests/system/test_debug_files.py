@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from conftest import phasectl, read_events
+from conftest import AMPLE, phasectl, read_events
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -25,7 +25,7 @@ def by_build_id(program):
 
 
 def watch(log, *arguments):
-    result = phasectl("run", "-o", log, *arguments)
+    result = phasectl("run", *AMPLE, "-o", log, *arguments)
     assert result.returncode == 0, result.stderr
     return {function["name"] for event in read_events(log) for phase in event.get("profile", [])
             for function in phase["functions"]}

@@ -10,7 +10,7 @@ from operator import or_
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
 from logs import MS, Log
 
 
@@ -76,7 +76,7 @@ def latest(log, kind, test):
 
 def watch(spawn, log, *command, options=()):
     """Returns the pid of the command, once it has steps."""
-    spawn(PHASECTL, "run", "-q", "-o", log, "--marker", "step", *options, *command)
+    spawn(PHASECTL, "run", "-q", *AMPLE, "-o", log, "--marker", "step", *options, *command)
     return latest(log, "iteration", lambda event: event["index"] > 5)["pid"]
 
 

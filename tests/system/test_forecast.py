@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
 from logs import Log
 
 MS = 1_000_000
@@ -251,7 +251,7 @@ def test_neighbours_on_the_core_raise_pressure(sampling, spawn, target, tmp_path
     def events(kind, **keys):
         return [event for event in read_events(log, kind) if keys.items() <= event.items()]
 
-    spawn(PHASECTL, "run", "-o", log, *pinned)
+    spawn(PHASECTL, "run", *AMPLE, "-o", log, *pinned)
     wait_for(lambda: len(events("iteration", late=False)) > 100, "a baseline")
     for _ in range(6):
         spawn(*pinned)

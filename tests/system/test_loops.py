@@ -2,7 +2,7 @@
 import subprocess
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, read_events, wait_for
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -43,7 +43,7 @@ class Job:
 def start(spawn, tmp_path):
     def job(*command, options=()):
         log = tmp_path / "log"
-        return Job(spawn(PHASECTL, "run", *options, "-o", log, "--", *command,
+        return Job(spawn(PHASECTL, "run", *AMPLE, *options, "-o", log, "--", *command,
                          stdin=subprocess.PIPE, stdout=subprocess.PIPE), log)
 
     return job

@@ -5,7 +5,7 @@ import random
 import subprocess
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
 from pythons import SYSTEM, TARGETS
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -63,7 +63,7 @@ def test_stripped_methods_are_named_by_their_class(spawn, daemon, tmp_path):
 
 def test_an_array_is_named_by_the_line_that_first_touched_it(target, spawn, tmp_path):
     log = tmp_path / "log"
-    spawn(PHASECTL, "run", "--budget", "10", "-o", log, "--", target("tempered", "-g"), 100000)
+    spawn(PHASECTL, "run", *AMPLE, "-o", log, "--", target("tempered", "-g"), 100000)
     line = line_of(TARGETS / "tempered.c", "\t\tarray[i] = i;")
 
     def is_named():
@@ -80,7 +80,8 @@ def test_reads_are_predicted_by_path_and_offset(method, spawn, tmp_path):
     kind = subprocess.check_output(["stat", "-fc%T", data], text=True).strip()
     if kind in ("tmpfs", "overlayfs"):
         pytest.skip("reads are seen only on a file system with a disk of its own")
-    spawn(PHASECTL, "run", "-o", log, "--", SYSTEM, TARGETS / "shuffled.py", data, method, 100000)
+    spawn(PHASECTL, "run", *AMPLE, "-o", log, "--", SYSTEM, TARGETS / "shuffled.py", data, method,
+          100000)
     start, = wait_for(lambda: read_events(log, "start"), "the start")
     if start["sources"]["transport"] != "bpf":
         pytest.skip("reads are seen through BPF")

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, ROOT, phasectl, read_events, wait_for
 
 SAMPLE = ROOT / "tests/data/format-1.rec"
 SAMPLES = 1037
@@ -23,7 +23,7 @@ def events_of(result):
 def test_a_replay_gives_the_same_events_without_the_program(spawn, target, tmp_path, mode, options):
     log, recording = tmp_path / "log", tmp_path / "rec"
     program = shutil.copy(target("loops"), tmp_path)
-    job = spawn(PHASECTL, "run", *options, "-o", log, "--record", recording, "--",
+    job = spawn(PHASECTL, "run", *AMPLE, *options, "-o", log, "--record", recording, "--",
                 "sh", "-c", f"true; {program} {mode}; sleep 0.1", stdin=subprocess.PIPE,
                 env=os.environ | {"TOKEN": "a-secret-of-the-environment"})
     wait_for(lambda: len(read_events(log, "iteration")) > 40, "iterations")

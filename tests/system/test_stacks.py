@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import pythons
-from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
 from logs import Log
 
 pytestmark = pytest.mark.usefixtures("sampling")
@@ -128,7 +128,7 @@ def test_blocked_python_threads_show_their_functions(spawn, version):
                                                   ("diverges", "not end", "converge")])
 def test_a_hang_outlives_the_job_that_is_killed(spawn, target, tmp_path, way, title, function):
     log = tmp_path / "log"
-    run = spawn(PHASECTL, "run", "-o", log, target("stuck", "-g"), way, 400,
+    run = spawn(PHASECTL, "run", *AMPLE, "-o", log, target("stuck", "-g"), way, 400,
                 stderr=subprocess.PIPE, text=True)
     pid = wait_for(lambda: read_events(log, "process"), "the job")[0]["pid"]
     waited = phasectl("wait", "--stalled", "--for", "2s", log)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
+from conftest import AMPLE, PATIENCE_S, PHASECTL, phasectl, read_events, wait_for
 
 pytestmark = pytest.mark.usefixtures("sampling")
 
@@ -21,7 +21,7 @@ def has_steps(events):
 
 def test_the_summary_of_run_is_the_head_of_the_report(spawn, target, tmp_path):
     log = tmp_path / "log"
-    run = spawn(PHASECTL, "run", "--json", "--budget", "10", "-o", log, "env", "env",
+    run = spawn(PHASECTL, "run", "--json", *AMPLE, "-o", log, "env", "env",
                 target("uphill"), stdin=subprocess.PIPE, stderr=subprocess.PIPE)
     wait_for(lambda: has_steps(read_events(log)), "some steps")
     summary = json.loads(run.communicate(timeout=PATIENCE_S)[1])
@@ -35,7 +35,7 @@ def test_the_summary_of_run_is_the_head_of_the_report(spawn, target, tmp_path):
 
 def test_status_and_list_say_what_report_says(daemon, spawn, target):
     job = spawn(target("uphill"), stdin=subprocess.PIPE)
-    assert phasectl("attach", "--budget", "10", job.pid).returncode == 0
+    assert phasectl("attach", *AMPLE, job.pid).returncode == 0
     wait_for(lambda: any(phase["label"] == "relax_grid" and phase["iteration_ns"]
                          for process in ask("status")["jobs"][0]["processes"]
                          for phase in process["profile"][:1]), "the phases of a step")

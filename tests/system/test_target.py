@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from conftest import phasectl, read_events
+from conftest import AMPLE, phasectl, read_events
 
 pytestmark = pytest.mark.usefixtures("sampling")
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the x86-64 decoder")
@@ -14,7 +14,7 @@ x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs the 
 @pytest.fixture
 def watch(tmp_path):
     def run(*command, options=()):
-        result = phasectl("run", *options, "-o", tmp_path / "log", "--", *command)
+        result = phasectl("run", *AMPLE, *options, "-o", tmp_path / "log", "--", *command)
         assert result.returncode == 0, result.stderr
         return read_events(tmp_path / "log")
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 import pythons
-from conftest import PHASECTL, read_events, wait_for
+from conftest import AMPLE, PHASECTL, read_events, wait_for
 from logs import MS, Log
 from test_views import answer, findings, output
 
@@ -146,7 +146,7 @@ while True:
 def test_a_finding_comes_live_from_each_pythons_collector(sampling, spawn, tmp_path, version):
     log, script = tmp_path / "log", tmp_path / "collecting.py"
     script.write_text(COLLECTING)
-    spawn(PHASECTL, "run", "--budget", "10", "-o", log, "--", pythons.find(version), script,
+    spawn(PHASECTL, "run", *AMPLE, "-o", log, "--", pythons.find(version), script,
           stderr=subprocess.DEVNULL)
     sources = wait_for(lambda: read_events(log, "start"), "the start")[0]["sources"]
     if sources["transport"] != "bpf":

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from conftest import PHASECTL, phasectl, wait_for
+from conftest import AMPLE, PHASECTL, phasectl, wait_for
 from logs import MS, Log
 from service import start_obedient
 from test_views import need
@@ -51,7 +51,7 @@ def test_top_follows_opens_and_survives_a_resize(tmux, tmp_path, no_color):
 def test_a_live_job_is_waited_for_shown_and_explained(sampling, daemon, spawn, target, tmux):
     job = start_obedient(spawn, target("obedient"))
     assert phasectl("wait", "--loop", job.pid).returncode == 1
-    assert phasectl("attach", "--budget", "10", job.pid).returncode == 0
+    assert phasectl("attach", *AMPLE, job.pid).returncode == 0
     assert phasectl("wait", "--loop", "--timeout", "0.1", job.pid).returncode == 3
     job.do("w")
     assert phasectl("wait", "--loop", job.pid).returncode == 0

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import PATIENCE_S, PHASECTL, phasectl
+from conftest import AMPLE, PATIENCE_S, PHASECTL, phasectl
 from service import Service
 
 pytestmark = pytest.mark.usefixtures("sampling", "daemon")
@@ -16,7 +16,7 @@ def pause(spawn, target):
     """Starts a job, and has it leave its loop for a pause."""
     def start(way):
         job = spawn(target("pausing"), way, 7, stdin=subprocess.PIPE)
-        assert phasectl("attach", "--budget", "10", job.pid).returncode == 0
+        assert phasectl("attach", *AMPLE, job.pid).returncode == 0
         assert phasectl("wait", "--iterations", 10, job.pid).returncode == 0
         job.stdin.close()
         return job.pid

@@ -13,6 +13,9 @@
 #define STORM_NAPS 20000
 #define MAPPED_SIZE (77 * MIB)
 
+/* A period is drawn within 10% of the rate's, and on a loaded machine may last a whole step. */
+#define JITTERED_STEPS 5
+
 static void burn_each_step(void)
 {
 	for (;;) {
@@ -52,13 +55,15 @@ START_TEST(samples_stand_for_the_time_run_at_any_rate)
 		uint64_t total_ns = 0;
 
 		ck_assert_double_eq(live_set_rate(rig.live, *rate_hz, false), *rate_hz);
-		sample_a_step(&rig);
+		rig.n_records = 0;
+		for (int i = 0; i < JITTERED_STEPS; i++)
+			rig_step(&rig);
 		FOREACH(record, rig.records, rig.n_records)
 			total_ns += record->type == RECORD_SAMPLE ? record->sample.period_ns : 0;
 		ck_assert_double_eq_tol(typical_period_ns(&rig) * *rate_hz, NS_PER_S,
 		                        0.12 * NS_PER_S);
-		ck_assert_uint_gt(total_ns, BURN_NS / 2);
-		ck_assert_uint_lt(total_ns, BURN_NS * 2);
+		ck_assert_uint_gt(total_ns, JITTERED_STEPS * BURN_NS / 2);
+		ck_assert_uint_lt(total_ns, JITTERED_STEPS * BURN_NS * 2);
 	}
 }
 END_TEST

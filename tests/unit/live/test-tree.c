@@ -261,11 +261,18 @@ static void *sleep_forever(void *unused)
 	return NULL;
 }
 
+static void *pause_and_burn_forever(void *unused)
+{
+	rig_pause();
+	rig_burn(UINT64_MAX / 2);
+	return NULL;
+}
+
 static void have_many_threads(void)
 {
 	for (int i = 2; i < MANY_THREADS; i++)
 		start_thread(sleep_forever);
-	start_thread(pause_twice_and_burn);
+	start_thread(pause_and_burn_forever);
 	pause();
 }
 
@@ -281,13 +288,16 @@ START_TEST(the_last_of_a_thousand_threads_is_sampled)
 	rig_fork(&rig, have_many_threads);
 	rig_attach(&rig, _i);
 	live_set_rate(rig.live, 500, false);
-	rig_step(&rig);
-	rig_finish(&rig);
-	ck_assert_uint_eq(check_lives(&rig), 1);
+	rig_resume(&rig);
 
 	/* Without privileges, locked memory runs out first. */
-	if (geteuid() == 0 || rig_count(&rig, RECORD_GAP, 0) == 0)
-		ck_assert_uint_gt(rig_count(&rig, RECORD_SAMPLE, rig.pid), 10);
+	while (rig_count(&rig, RECORD_SAMPLE, rig.pid) < 30 &&
+	       (geteuid() == 0 || rig_count(&rig, RECORD_GAP, 0) == 0))
+		rig_await(&rig);
+	kill(rig.pid, SIGKILL);
+	while (!live_is_over(rig.live))
+		rig_await(&rig);
+	ck_assert_uint_eq(check_lives(&rig), 1);
 }
 END_TEST
 

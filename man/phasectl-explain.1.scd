@@ -12,8 +12,8 @@ phasectl-explain - say why a step was slow
 
 Compares step _INDEX_, or the slowest steps, with a typical step. The difference
 goes to an extra phase, more work in a phase, waiting for a core, throttling,
-page faults, I/O, a lagging rank or thread, or other blocking. Slow steps that
-the program brings about time and again are called routine.
+page faults, I/O, a lagging rank or thread, a device, or other blocking. Slow
+steps that the program brings about time and again are called routine.
 
 Waiting, faults and I/O are measured. The phase is estimated from samples.
 

@@ -175,7 +175,7 @@ json_t *document_reason(const struct reason *reason)
 
 	return json_pack("{ss so sb so so so so so}", "cause", cause_names[reason->cause],
 	                 "extra_ns", document_whole(reason->ns), "measured",
-	                 reason->measured && reason->cause != CAUSE_LAGGING, "phase",
+	                 reason->measured && !cause_is_sampled(reason->cause), "phase",
 	                 reason->phase ? json_integer(reason->phase->id) : json_null(), "label",
 	                 document_text(reason->phase ? reason->phase->label : NULL), "samples",
 	                 document_whole(reason->phase ? ceil(reason->samples) : NAN), "lagging",

@@ -135,6 +135,8 @@ struct phrase words_reason(const struct reason *reason)
 		return phrase_format("waiting for %s, which lagged%s",
 		                     member_name(&reason->lagging).text,
 		                     reason->lagging_starved ? " for want of a core" : "");
+	case CAUSE_DEVICE:
+		return phrase_format("waiting for the device");
 	case CAUSE_BLOCKED:
 		return phrase_format("blocked: asleep, or on a lock, pipe or socket");
 	case CAUSE_STOPPED:
@@ -148,7 +150,7 @@ struct phrase words_basis(const struct reason *reason)
 {
 	const char *time = reason->measured ? "time measured, phase " : "";
 
-	if (reason->cause == CAUSE_LAGGING)
+	if (cause_is_sampled(reason->cause))
 		return phrase_format("from samples");
 	if (!reason->phase)
 		return phrase_format("%s", reason->measured ? "measured" : "not measured");

@@ -46,6 +46,7 @@ const char *const cause_names[CAUSE_KINDS] = {
 	[CAUSE_FAULTS] = "faults",
 	[CAUSE_IO] = "io",
 	[CAUSE_LAGGING] = "lagging",
+	[CAUSE_DEVICE] = "device",
 	[CAUSE_BLOCKED] = "blocked",
 	[CAUSE_STOPPED] = "stopped",
 };
@@ -90,7 +91,7 @@ static double take(double *from, double wanted)
 static void divide(const struct baseline *baseline, const struct run_step *step,
                    struct reason reasons[CAUSE_KINDS])
 {
-	double extra[USAGE_KINDS], bytes, kernel_ns, throttled_ns;
+	double extra[USAGE_KINDS], bytes, kernel_ns, throttled_ns, device_ns;
 
 	for (size_t i = 0; i < CAUSE_KINDS; i++)
 		reasons[i] = (struct reason){ .cause = i,
@@ -110,6 +111,9 @@ static void divide(const struct baseline *baseline, const struct run_step *step,
 	reasons[CAUSE_THROTTLING].ns = throttled_ns;
 	reasons[CAUSE_RUNQUEUE].ns = extra[USAGE_RUNQUEUE_NS];
 	reasons[CAUSE_LAGGING].ns = extra[USAGE_SPIN_NS];
+	device_ns = take(&extra[USAGE_BLOCKED_NS], extra[USAGE_DEVICE_NS]);
+	device_ns += take(&reasons[CAUSE_LAGGING].ns, extra[USAGE_DEVICE_NS] - device_ns);
+	reasons[CAUSE_DEVICE].ns = device_ns;
 
 	kernel_ns = extra[USAGE_SYSTEM_NS];
 	reasons[CAUSE_FAULTS].amount = extra[USAGE_MINOR_FAULTS] + extra[USAGE_MAJOR_FAULTS];

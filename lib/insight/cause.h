@@ -14,12 +14,19 @@ enum cause {
 	CAUSE_FAULTS,
 	CAUSE_IO,
 	CAUSE_LAGGING,
+	CAUSE_DEVICE,
 	CAUSE_BLOCKED,
 	CAUSE_STOPPED,
 	CAUSE_KINDS,
 };
 
 extern const char *const cause_names[CAUSE_KINDS];
+
+/* Only samples tell what a thread spins or waits for, however well its time is measured. */
+static inline bool cause_is_sampled(enum cause cause)
+{
+	return cause == CAUSE_LAGGING || cause == CAUSE_DEVICE;
+}
 
 struct reason {
 	enum cause cause;

@@ -53,6 +53,8 @@ def test_explain_separates_the_routine_from_the_unusual():
     ("faults", {"blocked_ns": 20 * MS, "major_faults": 30}),
     ("io", {"blocked_ns": 20 * MS, "write_bytes": 10**7}),
     ("lagging", {"spin_ns": 20 * MS}),
+    ("device", {"spin_ns": 20 * MS, "device_ns": 20 * MS}),
+    ("device", {"blocked_ns": 20 * MS, "device_ns": 20 * MS, "read_bytes": 10**5}),
     ("blocked", {"blocked_ns": 20 * MS}),
     ("stopped", {"blocked_ns": 20 * MS, "stopped_ns": 20 * MS}),
 ])

@@ -219,6 +219,8 @@ static int start_engine(struct session *session, const struct session_config *co
 	    (r = pipeline_new(session->engine, &session->reader, &session->pipeline)) < 0)
 		return r;
 	pipeline_record(session->pipeline, session->recorder);
+	if (streq(config->options->memory_source, "none"))
+		pipeline_ignore_addresses(session->pipeline);
 	return 0;
 }
 

@@ -47,6 +47,13 @@ def test_jit_code_gives_addresses_in_a_named_variable(watch, target):
     assert "shared_words" in [region["name"] for region in last["regions"]]
 
 
+def test_no_source_of_addresses_gives_no_regions(watch, target):
+    events = watch(target("shifting"), "own", "own",
+                   options=("--marker", "clock", "--memory", "none"))
+    predictions = [event for event in events if event["type"] == "prediction"]
+    assert predictions and not any(event["regions"] for event in predictions)
+
+
 def test_a_stripped_program_goes_by_its_file(watch, target):
     seen = labels(watch(target("shifting", "-s"), "own"))
     assert "shifting" in seen and "own_kernel" not in seen

@@ -181,11 +181,22 @@ static void make_folders(char *path)
 	}
 }
 
+/* Those that were measured have an index, and are replaced. */
+static void keep_written_devices(json_t *devices, const json_t *old)
+{
+	json_t *device;
+	size_t i;
+
+	json_array_foreach(old, i, device)
+		if (!json_object_get(device, "index"))
+			json_array_append(devices, device);
+}
+
 int machine_write(const char *path, json_t *fresh)
 {
 	CLEANUP(freep) char *kept = path ? NULL : machine_default_path();
 	CLEANUP(fclosep) FILE *file = NULL;
-	json_auto_t *object = json_copy(fresh), *old = NULL;
+	json_auto_t *object = json_deep_copy(fresh), *old = NULL;
 	json_error_t error;
 
 	if (!path && !kept)
@@ -196,8 +207,11 @@ int machine_write(const char *path, json_t *fresh)
 	path = path ?: kept;
 	old = !streq(path, "-") && access(path, R_OK) == 0 ? load(path, &error) : NULL;
 	if (json_equal(json_object_get(old, "cpu"), json_object_get(object, "cpu")) &&
-	    json_equal(json_object_get(old, "format"), json_object_get(object, "format")))
+	    json_equal(json_object_get(old, "format"), json_object_get(object, "format"))) {
+		keep_written_devices(json_object_get(object, "devices"),
+		                     json_object_get(old, "devices"));
 		json_object_update_missing(object, old);
+	}
 	if (output_create("calibrate", path, CONTENT_OTHER, &file) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (json_dumpf(object, file, JSON_INDENT(1) | JSON_REAL_PRECISION(9)) < 0 ||

@@ -54,9 +54,14 @@ def test_rows_are_right_when_divided_by_length(device):
 
 
 def test_calibrate_measures_the_device(device, tmp_path):
+    host = json.loads(phasectl("calibrate", "--timeout", "1ms", "-o", "-").stdout)
+    written = {"name": "one that we may buy"}
+    (tmp_path / "machine").write_text(json.dumps(
+        host | {"devices": [{"name": "one that is gone", "index": 0}, written]}))
     done = phasectl("calibrate", "--json", "--timeout", PATIENCE_S, "-o", tmp_path / "machine")
-    first = json.loads(done.stdout)["devices"][0]
-    assert json.loads((tmp_path / "machine").read_text())["devices"][0]["name"] == first["name"]
+    first, *_ = measured = json.loads(done.stdout)["devices"]
+    assert [each["name"] for each in json.loads((tmp_path / "machine").read_text())["devices"]] == [
+        each["name"] for each in (*measured, written)]
     assert first["launch_ns"] > 0 and first["bytes_per_ns"] > 0
     if first["name"].startswith("pthread"):
         assert (first["kind"], first["units"], first["shares_memory"]) == ("cpu", 1, True)

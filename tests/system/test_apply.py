@@ -45,7 +45,7 @@ def test_a_sliding_window_is_prefetched(target, tmp_path):
     """By its addresses. With BPF, its offsets in the file may be learnt first."""
     with open(tmp_path / "data", "wb") as data:
         data.truncate(512 << 20)
-    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 300,
+    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 1000,
                      options=["--no-bpf"])
     assert {event["action"] for event in events} == {"prefetch"}
     assert len({event["start"] for event in events}) > 3

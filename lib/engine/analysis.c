@@ -388,7 +388,9 @@ struct demand analysis_tick(struct analysis *analysis, const struct analysis *pa
 
 	if (line) {
 		analysis->activity = ACTIVITY_TRACKING;
-		demand.tick_ns = MIN(demand.tick_ns, course_tick_ns(analysis->course, line));
+		demand.tick_ns =
+			MIN(demand.tick_ns, course_tick_ns(analysis->course, line,
+		                                           apply_prefetches(analysis->apply)));
 		predict(analysis, line,
 		        analysis->job->crowded ? CLAMP(now_ns - analysis->ticked_ns, demand.tick_ns,
 		                                       CROWD_TICK_MAX_NS)

@@ -114,9 +114,11 @@ double course_surprise(const struct course *course)
 	return fmax(memory_surprise(course->memory), phases_surprise(course->phases));
 }
 
-uint64_t course_tick_ns(const struct course *course, const struct line *line)
+uint64_t course_tick_ns(const struct course *course, const struct line *line, bool prefetches)
 {
-	if (!order_moves(course->order) || line_is_batched(line))
+	bool moves = order_moves(course->order) || (prefetches && memory_moves(course->memory));
+
+	if (!moves || line_is_batched(line))
 		return UINT64_MAX;
 	return PREDICTIONS_AHEAD_MAX / 2 * line->period_ns;
 }

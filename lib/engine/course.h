@@ -47,5 +47,8 @@ bool course_predict(struct course *course, const struct line *line, uint64_t ahe
 /* How far the recent steps were from what was expected, from 0 to 1. */
 double course_surprise(const struct course *course);
 
-/* Ticks must come so often if each step is to have a prediction of its own. */
-uint64_t course_tick_ns(const struct course *course, const struct line *line);
+/*
+ * Ticks must come so often if each step is to have a prediction of its own. One for many steps
+ * holds all their windows, which is too much to prefetch.
+ */
+uint64_t course_tick_ns(const struct course *course, const struct line *line, bool prefetches);

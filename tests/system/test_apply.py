@@ -3,6 +3,7 @@ import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -20,15 +21,19 @@ def actions(log, state):
     return [event for event in read_events(log, "action") if event["state"] == state]
 
 
-def applied(log, action, *command, options=()):
-    result = phasectl("run", *AMPLE, *options, "--apply", action, "--marker", "think", "-o", log,
-                      "--", *command)
-    assert result.returncode == 0, result.stderr
+def skip_if_impossible(log):
     for event in actions(log, "unavailable"):
         pytest.skip(event["reason"])
     if any(re.search("short of memory|no huge page", event["reason"])
            for event in actions(log, "skipped")):
         pytest.skip("this machine is short of memory")
+
+
+def applied(log, action, *command):
+    result = phasectl("run", *AMPLE, "--apply", action, "--marker", "think", "-o", log, "--",
+                      *command)
+    assert result.returncode == 0, result.stderr
+    skip_if_impossible(log)
 
     bare = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
     assert result.stdout.split()[-1] == bare.stdout.split()[-1]
@@ -41,21 +46,31 @@ def test_a_hot_table_is_collapsed_once(target, tmp_path):
     assert 32 << 20 <= sum(event["bytes"] for event in events) <= 64 << 20
 
 
-def test_a_sliding_window_is_prefetched(target, tmp_path):
-    """By its addresses. With BPF, its offsets in the file may be learnt first."""
-    with open(tmp_path / "data", "wb") as data:
-        data.truncate(512 << 20)
-    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data.name, 1000,
-                     options=["--no-bpf"])
+@pytest.fixture
+def data(tmp_path):
+    with open(tmp_path / "data", "wb") as file:
+        file.truncate(512 << 20)
+    return file.name
+
+
+def test_prefetching_keeps_the_result(target, data, tmp_path):
+    events = applied(tmp_path / "log", "prefetch", target("advisable"), "file", data, 300)
     assert {event["action"] for event in events} == {"prefetch"}
-    assert len({event["start"] for event in events}) > 3
 
 
-def test_the_daemons_worker_can_ask_for_advice(daemon, spawn, target, tmp_path):
-    with open(tmp_path / "data", "wb") as data:
-        data.truncate(512 << 20)
-    job = spawn(target("advisable"), "file", data.name, "100000")
-    wait_for(lambda: data.name in Path(f"/proc/{job.pid}/maps").read_text(), "the mapping")
+def test_a_sliding_window_is_prefetched(spawn, target, data, tmp_path):
+    """By its addresses. With BPF, its offsets in the file may be learnt first."""
+    log = tmp_path / "log"
+    spawn(PHASECTL, "run", *AMPLE, "--no-bpf", "--apply", "prefetch", "--marker", "think", "-o",
+          log, "--", target("advisable"), "file", data, 100000)
+    wait_for(lambda: skip_if_impossible(log)
+             or len({event["start"] for event in actions(log, "applied")}) > 3, "four windows")
+    assert statistics.median(event["bytes"] for event in actions(log, "applied")) < 64 << 20
+
+
+def test_the_daemons_worker_can_ask_for_advice(daemon, spawn, target, data):
+    job = spawn(target("advisable"), "file", data, "100000")
+    wait_for(lambda: data in Path(f"/proc/{job.pid}/maps").read_text(), "the mapping")
     assert phasectl("attach", "--apply", "prefetch", "--marker", "think", job.pid).returncode == 0
     watch = spawn(PHASECTL, "watch", "--json", "--type", "action", str(job.pid),
                   stdout=subprocess.PIPE)

@@ -42,9 +42,14 @@ void apply_free(struct apply *apply)
 	free(apply);
 }
 
+bool apply_prefetches(const struct apply *apply)
+{
+	return apply->prefetch.lever.usable;
+}
+
 uint64_t apply_lead_steps(const struct apply *apply)
 {
-	return apply->prefetch.lever.usable ? prefetch_lead_steps(&apply->prefetch) : 0;
+	return apply_prefetches(apply) ? prefetch_lead_steps(&apply->prefetch) : 0;
 }
 
 void apply_step(struct apply *apply, const struct step *step)

@@ -17,6 +17,9 @@ struct apply *apply_new(const struct job_options *options, struct control *contr
                         const struct event_sink *sink);
 void apply_free(struct apply *apply);
 
+/* Whether that was asked for, and can be done. */
+bool apply_prefetches(const struct apply *apply);
+
 /* How many iterations earlier than usual it wants each prediction. */
 uint64_t apply_lead_steps(const struct apply *apply);
 

@@ -320,13 +320,20 @@ void memory_predict(struct memory *memory, struct event_prediction *prediction)
 	cover_fill(&pending->cover, prediction->regions, prediction->n_regions);
 }
 
+bool memory_moves(const struct memory *memory)
+{
+	FOREACH(region, memory->layout.regions, memory->layout.n_regions)
+		if (region->motion.kind != REGION_MOTION_FIXED)
+			return true;
+	return false;
+}
+
 uint64_t memory_steady_for(const struct memory *memory, uint64_t index, uint64_t max)
 {
 	uint64_t skipped = less_by(index, memory->recent.index), n = 0;
 
-	FOREACH(region, memory->layout.regions, memory->layout.n_regions)
-		if (region->motion.kind != REGION_MOTION_FIXED)
-			return 1;
+	if (memory_moves(memory))
+		return 1;
 	while (n < max && memory_surprise(memory) == 0 &&
 	       cadence_predict(&memory->cadence, skipped + n) == memory->cadence.level_ns)
 		n++;

@@ -28,6 +28,9 @@ void memory_predict(struct memory *memory, struct event_prediction *prediction);
 /* For how many iterations from `index` on the prediction would be the same: from 1 to `max`. */
 uint64_t memory_steady_for(const struct memory *memory, uint64_t index, uint64_t max);
 
+/* Whether some region is elsewhere in each step. */
+bool memory_moves(const struct memory *memory);
+
 /* The share of recent addresses that were not predicted, beyond what is usual for this process. */
 double memory_surprise(const struct memory *memory);
 

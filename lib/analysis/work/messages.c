@@ -32,6 +32,7 @@ struct messages {
 	size_t n_tallies;
 	struct tally *current;
 	unsigned pass;
+	size_t cycle; /* the longest in any function's calls */
 	enum mpi_kind kind;
 };
 
@@ -133,6 +134,18 @@ static void count(struct tally *tally, const struct stint_hit *hits, size_t n, d
 		qsort(tally->peers, counted->n_peers, sizeof(*tally->peers), compare_peers);
 }
 
+/* A turn of less than a cycle may have missed the one step in which a function is called. */
+static void repeat_short_turns(struct messages *messages, size_t cycle)
+{
+	if (cycle <= MAX(messages->cycle, 1))
+		return;
+
+	messages->cycle = cycle;
+	FOREACH(tally, messages->tallies, messages->n_tallies)
+		if (tally->counted.steps < cycle)
+			tally->passes = MIN(tally->passes, messages->pass);
+}
+
 /* Where the hits run out within a step, their rate gives a first answer at a part of the cost. */
 void messages_take(struct messages *messages, const struct stint *stint)
 {
@@ -156,6 +169,7 @@ void messages_take(struct messages *messages, const struct stint *stint)
 
 	if (answered || tally->hits == most)
 		tally->passes = messages->pass + 1;
+	repeat_short_turns(messages, span.cycle);
 	if (stint_ran_out(stint))
 		tally->hits = (uint32_t)fmin(tally->hits * fmax(steps / stint->spanned,
 		                                                span.n_steps > 0 ? HITS_FACTOR : 1),

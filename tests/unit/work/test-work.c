@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "../test.h"
+#include "analysis/work/messages.h"
 #include "analysis/work/work.h"
 #include "util/clock.h"
 
@@ -50,7 +51,48 @@ START_TEST(of_loops_in_turn_one_is_counted_until_it_stays_away)
 	work_free(work);
 }
 
+enum {
+	RARE,
+	FREQUENT
+};
+
+static bool gauge_mpi(struct image *image, struct mpi_library *ret)
+{
+	*ret = (struct mpi_library){ .functions = { { "MPI_Sendrecv", RARE, .imported = true },
+		                                    { "MPI_Send", FREQUENT, .imported = true } },
+		                     .n_functions = 2 };
+	return true;
+}
+
+/* The function is called in every fifth step, and so many times in each beside that. */
+static void give_turn(struct messages *messages, uint64_t function, size_t n_steps, unsigned calls)
+{
+	struct stint_hit hits[32] = { 0 };
+	struct stint stint = { .hits = hits, .n_steps = n_steps, .count = n_steps };
+
+	ck_assert(messages_next(messages, 0, &stint.errand));
+	ck_assert_uint_eq(stint.errand.address, function);
+	for (size_t i = 0; i < n_steps; i++) {
+		stint.steps[i] = (struct stint_step){ calls + (i % 5 == 4), 1 };
+		stint.n_hits += stint.steps[i].n_hits;
+	}
+	messages_take(messages, &stint);
+}
+
+START_TEST(a_silence_of_less_than_a_cycle_is_no_count)
+{
+	struct messages *messages = messages_new(&(struct image){ .gauge_mpi = gauge_mpi });
+	struct errand errand;
+
+	give_turn(messages, RARE, 3, 0);
+	give_turn(messages, FREQUENT, 10, 1);
+	give_turn(messages, RARE, 10, 0);
+	ck_assert(!messages_next(messages, 0, &errand));
+	messages_free(messages);
+}
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_silence_of_less_than_a_cycle_is_no_count);
 	tcase_add_test(tests, of_loops_in_turn_one_is_counted_until_it_stays_away);
 }
